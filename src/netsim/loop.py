@@ -1,0 +1,182 @@
+"""An asyncio event loop whose time is a SimPy clock: waiting costs no wall time."""
+
+import asyncio
+import logging
+import math
+from collections import deque
+from collections.abc import Callable
+from contextvars import Context, copy_context
+from typing import Any, NoReturn
+
+import simpy
+from simpy.core import EmptySchedule
+
+from netsim.processor import RUNS_ON, Processor
+from netsim.units import SECOND
+
+
+class _Call:
+    """A scheduled callback, with the methods of `asyncio.TimerHandle`."""
+
+    __slots__ = ("args", "callback", "context", "due")
+    due: float
+
+    def __init__(self, callback: Callable[..., Any], args: tuple, context: Context | None) -> None:
+        self.callback: Callable[..., Any] | None = callback
+        self.args = args
+        self.context = copy_context() if context is None else context
+
+    def cancel(self) -> None:
+        self.callback = None
+
+    def cancelled(self) -> bool:
+        return self.callback is None
+
+    def when(self) -> float:
+        return self.due
+
+
+class VirtualLoop(asyncio.AbstractEventLoop):
+    """Runs what is ready, then jumps to the next SimPy event.
+
+    It is no selector loop: timers stay in integer nanoseconds, so they neither drift nor spin
+    at large times, and each callback can be charged to the processor of its party.
+    """
+
+    def __init__(self) -> None:
+        self.clock = simpy.Environment()
+        self._ready: deque[_Call] = deque()
+        self._processor: Processor | None = None
+        self._idle: asyncio.Future[None] | None = None
+        self._running = self._stopping = self._closed = False
+
+    def time_ns(self) -> int:
+        """The running party's clock, or the network's outside any party."""
+        return self._processor.charge() if self._processor else int(self.clock.now)
+
+    def at(self, time_ns: int, callback: Callable[[simpy.Event], None], value: Any = None) -> None:
+        """Call back at that time, on no party's processor, with an event that holds `value`."""
+        simpy.Timeout(self.clock, time_ns - self.clock.now, value).callbacks.append(callback)
+
+    def idle(self) -> asyncio.Future[None]:
+        """Resolves once nothing is ready, in flight or on a timer."""
+        self._idle = self.create_future()
+        return self._idle
+
+    def run_forever(self) -> None:
+        if asyncio._get_running_loop() is not None:
+            raise RuntimeError("another event loop is running in this thread")
+        asyncio._set_running_loop(self)
+        self._running = True
+        try:
+            self._run()
+        finally:
+            self._running = self._stopping = False
+            self._processor = None
+            asyncio._set_running_loop(None)
+
+    def _run(self) -> None:
+        ready, clock = self._ready, self.clock
+        while not self._stopping:
+            if not ready:
+                try:
+                    clock.step()
+                except EmptySchedule:
+                    self._report_idle()
+                continue
+            call = ready.popleft()
+            if call.callback is None:
+                continue
+            if processor := call.context.get(RUNS_ON):
+                self._processor = processor
+                processor.wake(clock.now)  # type: ignore[arg-type]
+                call.context.run(call.callback, *call.args)
+                processor.charge()
+                self._processor = None
+            else:
+                call.context.run(call.callback, *call.args)
+
+    def _report_idle(self) -> None:
+        if self._idle is None or self._idle.done():
+            raise RuntimeError("deadlock: every task waits, and no message or timer is pending")
+        self._idle.set_result(None)
+
+    def run_until_complete(self, future: Any) -> Any:
+        future = asyncio.ensure_future(future, loop=self)
+        future.add_done_callback(stop := lambda _: self.stop())
+        try:
+            self.run_forever()
+        finally:
+            future.remove_done_callback(stop)
+        return future.result()
+
+    def time(self) -> float:
+        return self.time_ns() / SECOND
+
+    def call_soon(self, callback: Any, *args: Any, context: Context | None = None) -> Any:
+        self._ready.append(call := _Call(callback, args, context))
+        return call
+
+    call_soon_threadsafe = call_soon
+
+    def call_later(
+        self, delay: float, callback: Any, *args: Any, context: Context | None = None
+    ) -> Any:
+        call, now = _Call(callback, args, context), self.time_ns()
+        call.due = now / SECOND + delay
+        if delay < math.inf:
+            self.at(now + round(max(delay, 0) * SECOND), self._make_ready, call)
+        return call
+
+    def call_at(
+        self, when: float, callback: Any, *args: Any, context: Context | None = None
+    ) -> Any:
+        return self.call_later(when - self.time(), callback, *args, context=context)
+
+    def _make_ready(self, timer: simpy.Event) -> None:
+        self._ready.append(timer.value)  # type: ignore[arg-type]
+
+    def create_future(self) -> asyncio.Future[Any]:
+        return asyncio.Future(loop=self)
+
+    def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
+        return asyncio.Task(coro, loop=self, **options)
+
+    def stop(self) -> None:
+        self._stopping = True
+
+    def close(self) -> None:
+        self._closed = True
+        self._ready.clear()
+
+    def is_running(self) -> bool:
+        return self._running
+
+    def is_closed(self) -> bool:
+        return self._closed
+
+    def get_debug(self) -> bool:
+        return False
+
+    def set_debug(self, enabled: bool) -> None:
+        """There is no debug mode: its checks are about real time and threads."""
+
+    def call_exception_handler(self, context: dict[str, Any]) -> None:
+        logging.getLogger("asyncio").error(context["message"], exc_info=context.get("exception"))
+
+    async def shutdown_asyncgens(self) -> None:
+        """Generators are left to the garbage collector."""
+
+    async def shutdown_default_executor(self, timeout: float | None = None) -> None:
+        """There is no executor."""
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise RuntimeError(
+            "threads, subprocesses and real sockets run outside simulated time, so a simulated "
+            "party cannot wait for them: call the function directly, or use send and recv"
+        )
+
+    run_in_executor = getaddrinfo = subprocess_exec = subprocess_shell = _refuse
+    create_connection = create_server = create_datagram_endpoint = _refuse
+    create_unix_connection = create_unix_server = add_reader = add_writer = _refuse
+    sock_connect = sock_accept = sock_recv = sock_sendall = _refuse

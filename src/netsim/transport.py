@@ -1,0 +1,31 @@
+"""The interface between a party and whatever carries its bytes."""
+
+from collections.abc import Callable
+from typing import Protocol, TypeAlias
+
+Frame: TypeAlias = bytearray | memoryview
+"""Writable bytes. Sending a frame gives it away: the sender keeps no reference to it."""
+
+LENGTH_PREFIX = 4
+"""Bytes that delimit each frame on a stream."""
+
+MAX_FRAME = 2**31 + 2**20
+"""The largest frame: 2 GiB of payload, with room for its framing."""
+
+
+class Host(Protocol):
+    """One party's machine: a name, a clock, a processor and links to the others."""
+
+    name: str
+
+    def listen(self, deliver: Callable[[str, Frame], None]) -> None:
+        """Have the party's event loop call `deliver(sender, frame)`, in each sender's order."""
+
+    def send(self, to: str, frame: Frame) -> None:
+        """Queue a frame, without waiting."""
+
+    def lap(self) -> int:
+        """Nanoseconds of compute since the last lap."""
+
+    def now(self) -> int:
+        """Nanoseconds since the run began, on this host's clock."""
