@@ -1,0 +1,27 @@
+"""Parties as async actors, and the costs of what they do."""
+
+from actors.costs import Cost, Figures
+from actors.errors import Deadlock, LaneConflict, PartyError, ProtocolError, UnreadMail
+from actors.log import log_to_stderr
+from actors.outcome import Outcome
+from actors.party import Party, Program
+from actors.simulation import run
+from actors.streams import Stream
+from netsim import BadInput
+
+__all__ = [
+    "BadInput",
+    "Cost",
+    "Deadlock",
+    "Figures",
+    "LaneConflict",
+    "Outcome",
+    "Party",
+    "PartyError",
+    "Program",
+    "ProtocolError",
+    "Stream",
+    "UnreadMail",
+    "log_to_stderr",
+    "run",
+]

@@ -1,0 +1,194 @@
+"""Values to frames and back, with their types. Decoding never runs code.
+
+A frame is the length of its head (4 bytes), the head, and then raw buffers, each at a multiple
+of 8 bytes so that arrays are used in place. The head is MessagePack: the lane, the depth and
+the value's outline, in which whatever MessagePack has no type for is a list led by a tag.
+"""
+
+import ast
+import functools
+import math
+import struct
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
+
+from actors.errors import MalformedFrame
+from netsim import BadInput, Frame
+from netsim.transport import MAX_FRAME
+
+MAX_NESTING = 100
+
+_LIST, _TUPLE, _DICT, _ARRAY, _SCALAR, _BYTES, _BIG_INT = range(7)
+_HEAD_LENGTH = struct.Struct("<I")
+_FIXED_SIZES = {type(None): 0, bool: 1, float: 8}
+
+
+class Head(msgspec.Struct, array_like=True, gc=False):
+    """What a receiver needs to file a frame. `depth` is the length of the chain that it ends."""
+
+    lane: str
+    depth: int
+    outline: Any
+
+
+_encode_head = msgspec.msgpack.Encoder().encode_into
+_decode_head = msgspec.msgpack.Decoder(Head).decode
+
+
+def encode(lane: str, depth: int, value: Any) -> tuple[Frame, int]:
+    """A frame that shares no memory with `value`, and its bytes of payload."""
+    buffers: list[np.ndarray] = []
+    outline, payload = _outline(value, buffers, MAX_NESTING)
+    head = bytearray(4)
+    _encode_head(Head(lane, depth, outline), head, 4)
+    size = len(head)
+    _HEAD_LENGTH.pack_into(head, 0, size)
+    for buffer in buffers:
+        size += -size % 8 + buffer.nbytes
+    if size > MAX_FRAME:
+        raise BadInput(f"a message of {size:,} bytes is over the limit of 2 GiB; send it in parts")
+    if not buffers:
+        return head, payload
+    # numpy asks for huge pages; zeroing the gaps keeps stale memory off the wire.
+    frame = np.empty(size, np.uint8).data
+    end = len(head)
+    frame[:end] = head
+    for buffer in buffers:
+        start = end + -end % 8
+        frame[end:start] = bytes(start - end)
+        np.ndarray(buffer.shape, buffer.dtype, frame, start)[...] = buffer
+        end = start + buffer.nbytes
+    return frame, payload
+
+
+def read_head(sender: str, frame: Frame) -> Head:
+    try:
+        return _decode_head(frame[4 : _HEAD_LENGTH.unpack_from(frame)[0]])
+    except (ValueError, struct.error, RecursionError, TypeError, OverflowError) as error:
+        raise MalformedFrame(f"{sender!r} sent a malformed frame: {error}") from None
+
+
+def decode(sender: str, head: Head, frame: Frame) -> Any:
+    """The value in a frame. Its arrays are views of the frame."""
+    outline = head.outline
+    if type(outline) in _PLAIN:
+        return outline
+    try:
+        reader = _Reader(frame)
+        value = reader.rebuild(outline, MAX_NESTING)
+        if reader.end != len(frame):
+            raise ValueError("its length is not that of its contents")
+    except (ValueError, TypeError, SyntaxError, OverflowError, IndexError, RecursionError) as error:
+        raise MalformedFrame(f"{sender!r} sent a malformed frame: {error}") from None
+    return value
+
+
+def _outline(value: Any, buffers: list[np.ndarray], levels: int) -> tuple[Any, int]:
+    """The value's outline and payload bytes. Its bulk is appended to `buffers`."""
+    kind = type(value)
+    if kind is np.ndarray:
+        buffers.append(value)
+        return [_ARRAY, _name_dtype(value.dtype), *value.shape], value.nbytes
+    if kind is int:
+        bits = value.bit_length()
+        if bits < 64:
+            return value, 8
+        size = -(-bits // 64) * 8
+        buffers.append(np.frombuffer(abs(value).to_bytes(size, "little"), np.uint8))
+        return [_BIG_INT, size, value < 0], size
+    if kind in _FIXED_SIZES:
+        return value, _FIXED_SIZES[kind]
+    if kind is str:
+        try:
+            return value, len(value.encode())
+        except UnicodeEncodeError:
+            raise BadInput("cannot send a str with a lone surrogate: it has no UTF-8") from None
+    if kind is bytes:
+        buffers.append(np.frombuffer(value, np.uint8))
+        return [_BYTES, len(value)], len(value)
+    if kind is list or kind is tuple or kind is dict:
+        return _outline_container(value, buffers, levels)
+    if isinstance(value, np.generic):
+        buffers.append(array := np.asarray(value))
+        return [_SCALAR, _name_dtype(array.dtype)], value.nbytes
+    raise BadInput(
+        f"cannot send a value of type {kind.__qualname__}; send numpy arrays and scalars, bytes, "
+        "str, bool, int, float, None, and lists, tuples and dicts of these"
+    )
+
+
+def _outline_container(value: Any, buffers: list[np.ndarray], levels: int) -> tuple[Any, int]:
+    if not levels:
+        raise BadInput(f"cannot send a value nested over {MAX_NESTING} deep, or that holds itself")
+    if type(value) is dict:
+        outline = [_DICT, *(_outline(key, buffers, levels - 1)[0] for key in value)]
+        value = value.values()
+    else:
+        outline = [_LIST if type(value) is list else _TUPLE]
+    payload = 0
+    for item in value:
+        part, size = _outline(item, buffers, levels - 1)
+        outline.append(part)
+        payload += size
+    return outline, payload
+
+
+_PLAIN = frozenset({int, str, *_FIXED_SIZES})
+
+
+class _Reader:
+    """Rebuilds a value, taking the frame's buffers in the order in which they were appended."""
+
+    __slots__ = ("end", "frame")
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+        self.end: int = _HEAD_LENGTH.unpack_from(frame)[0]
+
+    def rebuild(self, outline: Any, levels: int) -> Any:
+        if type(outline) in _PLAIN:
+            return outline
+        if type(outline) is not list:
+            raise ValueError("it holds a value of an unknown type")
+        tag = outline[0]
+        if tag == _ARRAY:
+            return self._take(_parse_dtype(outline[1]), outline[2:])
+        if tag == _SCALAR:
+            return self._take(_parse_dtype(outline[1]), [])[()]
+        if tag in (_BYTES, _BIG_INT):
+            raw = self._take(np.dtype(np.uint8), outline[1:2]).tobytes()
+            if tag == _BYTES:
+                return raw
+            return int.from_bytes(raw, "little") * (-1 if outline[2] else 1)
+        if tag not in (_LIST, _TUPLE, _DICT) or not levels:
+            raise ValueError("it holds an unknown tag, or is nested too deep")
+        items = [self.rebuild(part, levels - 1) for part in outline[1:]]
+        if tag == _DICT:
+            return dict(zip(items[: len(items) // 2], items[len(items) // 2 :], strict=True))
+        return items if tag == _LIST else tuple(items)
+
+    def _take(self, dtype: np.dtype, shape: list[int]) -> np.ndarray:
+        start = self.end + -self.end % 8
+        array = np.ndarray(shape, dtype, self.frame, start)  # raises if the frame is too short
+        self.end = start + dtype.itemsize * math.prod(shape)
+        return array
+
+
+@functools.lru_cache(maxsize=256)
+def _name_dtype(dtype: np.dtype) -> str:
+    if dtype.hasobject:
+        raise BadInput(f"cannot send an array of dtype {dtype}; convert it, or send a list")
+    return dtype.str if dtype.names is None else repr(dtype_to_descr(dtype))
+
+
+@functools.lru_cache(maxsize=256)
+def _parse_dtype(name: str) -> np.dtype:
+    if type(name) is not str:
+        raise TypeError("a dtype is not named")
+    dtype = descr_to_dtype(ast.literal_eval(name)) if name.startswith("[") else np.dtype(name)
+    if dtype.hasobject:
+        raise ValueError("it holds an array of pointers")
+    return dtype

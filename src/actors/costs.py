@@ -1,0 +1,137 @@
+"""Costs, all derived from the trace."""
+
+from collections import defaultdict
+from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from actors.chains import lineage, rounds_by_phase
+from actors.trace import FORK, SEND, UNMARKED, Journal, Trace
+from netsim.units import SECOND
+
+
+@dataclass
+class Figures:
+    """What a run or one of its phases cost. `docs/costs.md` defines each figure."""
+
+    bytes: int = 0
+    wire_bytes: int = 0
+    messages: int = 0
+    rounds: int = 0
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+
+    def add(self, events: np.ndarray) -> None:
+        """Add the figures that are sums over events."""
+        self.bytes += int(events["bytes"].sum(dtype=np.int64))
+        self.wire_bytes += int(events["wire_bytes"].sum(dtype=np.int64))
+        self.messages += int(np.count_nonzero(events["kind"] == SEND))
+        self.cpu_seconds += int(events["cpu"].sum()) / SECOND
+
+    def to_json(self) -> dict[str, Any]:
+        return {figure.name: getattr(self, figure.name) for figure in fields(Figures)}
+
+
+@dataclass(frozen=True)
+class LinkCost:
+    sender: str
+    receiver: str
+    bytes: int
+    wire_bytes: int
+    messages: int
+
+    def to_json(self) -> dict[str, Any]:
+        figures = asdict(self)
+        return {"from": figures.pop("sender"), "to": figures.pop("receiver"), **figures}
+
+
+@dataclass
+class Cost(Figures):
+    """The figures of a whole run, and on demand the same by phase, link and party."""
+
+    trace: Trace = field(default_factory=dict, repr=False, compare=False)
+
+    @classmethod
+    def of(cls, trace: Trace) -> "Cost":
+        cost = cls(trace=trace)
+        events = np.concatenate([journal.events for journal in trace.values()])
+        cost.add(events)
+        cost.rounds = int(events["depth"].max(initial=0))
+        cost.seconds = int(events["time"].max(initial=0)) / SECOND
+        return cost
+
+    @cached_property
+    def phases(self) -> dict[str, Figures]:
+        """By path, each parent before its children, and else in order of first use."""
+        phases: dict[str, Figures] = defaultdict(Figures)
+        for journal in self.trace.values():
+            events, starts = journal.events, _stretch_starts(journal.events)
+            for path, rows in _rows_by_phase(journal).items():
+                figures = phases[path]
+                figures.add(events[rows])
+                inside = _covered(starts[rows], events["time"][rows]) / SECOND
+                figures.seconds = max(figures.seconds, inside)
+        for path, rounds in rounds_by_phase(self.trace).items():
+            phases[path].rounds = rounds
+        if not phases[UNMARKED].messages:
+            del phases[UNMARKED]
+        rank = {path: position for position, path in enumerate(phases)}
+        order = sorted(phases, key=lambda path: [rank.get(up, -1) for up in lineage(path)])
+        return {path: phases[path] for path in order}
+
+    @cached_property
+    def links(self) -> list[LinkCost]:
+        links = []
+        for name, journal in self.trace.items():
+            sends = journal.events[journal.events["kind"] == SEND]
+            for peer, rows in _group(sends["other"]).items():
+                (sent := Figures()).add(sends[rows])
+                to = journal.peers[peer]
+                links.append(LinkCost(name, to, sent.bytes, sent.wire_bytes, sent.messages))
+        return links
+
+    @cached_property
+    def parties(self) -> dict[str, "Cost"]:
+        """Each party's own sends and compute."""
+        return {name: Cost.of({name: journal}) for name, journal in self.trace.items()}
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {
+            "phases": {path: figures.to_json() for path, figures in self.phases.items()},
+            "links": [link.to_json() for link in self.links],
+        }
+
+
+def _group(keys: np.ndarray) -> dict[int, np.ndarray]:
+    """The positions of each key, in order."""
+    order = np.argsort(keys, kind="stable")
+    distinct, firsts = np.unique(keys[order], return_index=True)
+    return dict(zip(distinct.tolist(), np.split(order, firsts[1:]), strict=False))
+
+
+def _rows_by_phase(journal: Journal) -> dict[str, np.ndarray]:
+    """The events of each phase, its children's included."""
+    parts = defaultdict(list)
+    for phase, rows in _group(journal.events["phase"]).items():
+        for path in lineage(journal.phases[phase]):
+            parts[path].append(rows)
+    return {path: np.concatenate(rows) for path, rows in parts.items()}
+
+
+def _stretch_starts(events: np.ndarray) -> np.ndarray:
+    """For each event, the time of the one before it on its lane."""
+    order = np.argsort(events["lane"], kind="stable")
+    starts = np.zeros(len(events), np.int64)
+    starts[order[1:]] = events["time"][order[:-1]]
+    # Every lane but the root, which sorts first and starts at zero, begins with a FORK.
+    return np.where(events["kind"] == FORK, events["time"], starts)
+
+
+def _covered(starts: np.ndarray, ends: np.ndarray) -> int:
+    """The length of a union of intervals: lanes side by side spend their time once."""
+    order = np.argsort(starts, kind="stable")
+    starts, reach = starts[order], np.maximum.accumulate(ends[order])
+    gaps = np.maximum(starts[1:] - reach[:-1], 0).sum()
+    return int(reach[-1] - starts[0] - gaps)

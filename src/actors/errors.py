@@ -1,0 +1,32 @@
+"""The ways in which a run fails."""
+
+
+class ProtocolError(Exception):
+    """The run failed through a fault of the protocol, a party or the network."""
+
+
+class Deadlock(ProtocolError):
+    """Every unfinished party waits, and nothing is on its way."""
+
+
+class UnreadMail(ProtocolError):
+    """The parties finished, and a message was never received."""
+
+
+class LaneConflict(ProtocolError):
+    """Two tasks used one lane in a way that could mix their messages."""
+
+
+class MalformedFrame(ProtocolError):
+    """A peer sent bytes that the codec did not make."""
+
+
+class PartyError(ProtocolError):
+    """A party raised an exception, which is this one's `__cause__`."""
+
+    def __init__(self, party: str, message: str) -> None:
+        super().__init__(party, message)
+        self.party = party
+
+    def __str__(self) -> str:
+        return f"party {self.party!r} failed: {self.args[1]}"

@@ -1,0 +1,53 @@
+"""One lane's unread messages, and the tasks that wait for them."""
+
+import asyncio
+from collections import OrderedDict, defaultdict, deque
+
+from actors.codec import Head
+from actors.errors import LaneConflict
+from netsim import Frame
+
+ANYONE = None
+
+
+class Mailbox:
+    """A waiter is only woken, and then takes its message: one that is cancelled loses nothing."""
+
+    __slots__ = ("_arrivals", "_count", "_queues", "waiters")
+
+    def __init__(self) -> None:
+        self._queues: dict[str, deque[tuple[int, Head, Frame]]] = defaultdict(deque)
+        self._arrivals: OrderedDict[int, str] = OrderedDict()
+        self._count = 0
+        self.waiters: dict[str | None, asyncio.Future[None]] = {}
+
+    def put(self, sender: str, head: Head, frame: Frame) -> None:
+        self._count += 1
+        self._arrivals[self._count] = sender
+        self._queues[sender].append((self._count, head, frame))
+        waiter = self.waiters.get(sender) or self.waiters.get(ANYONE)
+        if waiter and not waiter.done():
+            waiter.set_result(None)
+
+    def must_wait(self, sender: str | None) -> bool:
+        """Whether there is nothing from `sender` yet. Refuses a reader who has a rival."""
+        waiters = self.waiters
+        if waiters and (sender is ANYONE or sender in waiters or ANYONE in waiters):
+            whom = "any sender" if sender is ANYONE else repr(sender)
+            raise LaneConflict(
+                f"two tasks on one lane wait for messages that could both come from {whom}; "
+                "give each a lane of its own with me.parallel"
+            )
+        return not (self._arrivals if sender is ANYONE else self._queues[sender])
+
+    def earliest_sender(self) -> str:
+        return next(iter(self._arrivals.values()))
+
+    def take(self, sender: str) -> tuple[Head, Frame]:
+        number, head, frame = self._queues[sender].popleft()
+        del self._arrivals[number]
+        return head, frame
+
+    def unread(self) -> dict[str, int]:
+        """How many messages each sender has here."""
+        return {sender: len(queue) for sender, queue in self._queues.items() if queue}

@@ -1,0 +1,201 @@
+"""`Party`: all that protocol code sees of the world."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from urllib.parse import quote
+
+from actors import codec
+from actors.errors import LaneConflict
+from actors.log import bind_logger
+from actors.mailbox import ANYONE
+from actors.streams import Stream
+from actors.trace import FORK, JOIN, MARK, RECV, RECV_ANY, SEND, UNMARKED, pack_event
+from netsim import BadInput
+from netsim.transport import LENGTH_PREFIX
+from netsim.units import SECOND
+
+if TYPE_CHECKING:
+    from actors.actor import Actor
+
+T = TypeVar("T")
+Program: TypeAlias = Callable[["Party"], Awaitable[Any]]
+
+# Kept by task and not by lane, so that tasks which share a lane cannot disturb each other.
+_PHASE: ContextVar[str] = ContextVar("phase", default=UNMARKED)
+_KEY_LANE = "#keys"  # users' lane names are quoted, so none has a "#"
+
+
+class Party:
+    """One lane of one party: its messages, its random streams and its depth in rounds."""
+
+    def __init__(self, actor: "Actor", lane: str) -> None:
+        self.name = actor.name
+        self.lane = lane
+        """The path of lane names, joined by "/". It is empty for the root."""
+        self._actor, self._host, self._recorder = actor, actor.host, actor.recorder
+        self._mailbox = actor.mailboxes[lane]
+        self._number = actor.recorder.lanes[lane]
+        self._depth = 0
+        self._cpu = 0  # spent before a wait, and not yet recorded
+        self._shared: dict[str, Stream] = {}
+        self._entered = False
+
+    @property
+    def parties(self) -> tuple[str, ...]:
+        """The names of all parties in the run, this one's included."""
+        return tuple(self._actor.names)
+
+    @cached_property
+    def log(self) -> Any:
+        """A structlog logger. Its events carry the party, the lane and the time."""
+        return bind_logger(self.name, self.lane, lambda: self._host.now() / SECOND)
+
+    async def send(self, to: str, value: Any) -> None:
+        """Hand a copy of `value` to the network, without waiting for delivery."""
+        peer = self._actor.peer_number(to)
+        depth = self._depth + 1
+        frame, payload = codec.encode(self.lane, depth, value)
+        self._cpu += self._host.lap()
+        self._record(SEND, peer, depth, payload, len(frame) + LENGTH_PREFIX)
+        self._host.send(to, frame)
+        if self._actor.verbose:
+            self.log.debug("send", to=to, bytes=payload, phase=_PHASE.get())
+
+    async def recv(self, sender: str) -> Any:
+        """The next message from `sender` on this lane."""
+        peer = self._actor.peer_number(sender)
+        self._cpu += self._host.lap()
+        if self._mailbox.must_wait(sender):
+            await self._wait(sender)
+        return self._take(RECV, sender, peer)
+
+    async def recv_any(self) -> tuple[str, Any]:
+        """The sender and the value of whichever message arrives first on this lane."""
+        self._cpu += self._host.lap()
+        if self._mailbox.must_wait(ANYONE):
+            await self._wait(ANYONE)
+        sender = self._mailbox.earliest_sender()
+        return sender, self._take(RECV_ANY, sender, self._actor.peer_number(sender))
+
+    async def parallel(self, jobs: Mapping[Any, Callable[["Party"], Awaitable[T]]]) -> dict[Any, T]:
+        """Run each job on the lane of its name, all at once, and return their results by name.
+
+        If one fails, the others are cancelled and its exception is raised.
+        """
+
+        async def visit(lane: Party, job: Callable[[Party], Awaitable[T]]) -> T:
+            try:
+                return await job(lane)
+            finally:
+                lane._mark()
+
+        lanes = [self._child(quote(str(name), safe=" ")) for name in jobs]
+        if len(set(lanes)) < len(lanes) or any(lane._entered for lane in lanes):
+            raise LaneConflict(
+                f"the lanes {', '.join(map(repr, jobs))} are not all free: "
+                "jobs that run at once need different names in me.parallel"
+            )
+        with self._forked(lanes):
+            try:
+                async with asyncio.TaskGroup() as group:
+                    tasks = [
+                        group.create_task(visit(lane, job))
+                        for lane, job in zip(lanes, jobs.values(), strict=True)
+                    ]
+            except ExceptionGroup as failures:
+                failure = failures.exceptions[0]
+            else:
+                return {name: task.result() for name, task in zip(jobs, tasks, strict=True)}
+            raise failure
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        """Book the costs inside under `name`, within the current phase.
+
+        A name that starts with "/" is a whole path: "/offline" is at the top wherever it is used.
+        """
+        if not isinstance(name, str) or not all(name.removeprefix("/").split("/")):
+            raise BadInput(f"{name!r} cannot name a phase")
+        outer = _PHASE.get()
+        at_top = name.startswith("/") or outer == UNMARKED
+        self._mark()
+        _PHASE.set(name.removeprefix("/") if at_top else f"{outer}/{name}")
+        try:
+            yield
+        finally:
+            self._mark()
+            _PHASE.set(outer)
+
+    def random(self) -> Stream:
+        """This lane's private stream."""
+        return self._actor.entropy.child(self.lane)
+
+    async def shared_random(self, peer: str) -> Stream:
+        """This lane's stream in common with `peer`, who must ask for it too.
+
+        The first time, the party whose name sorts last sends the other a key; so parties that
+        ask for their peers in alphabetical order agree on all keys in one round.
+        """
+        self._actor.peer_number(peer)
+        if peer not in self._shared:
+            # Keys have a lane of their own, so their order among other messages is free.
+            keys = self._child(_KEY_LANE)
+            with self._forked([keys]):
+                if self.name > peer:
+                    await keys.send(peer, key := keys.random().key())
+                else:
+                    key = await keys.recv(peer)
+            self._shared[peer] = Stream(key)
+        return self._shared[peer]
+
+    async def _wait(self, sender: str | None) -> None:
+        waiters = self._mailbox.waiters
+        waiters[sender] = woken = self._actor.loop.create_future()
+        try:
+            await woken
+        finally:
+            del waiters[sender]
+
+    def _take(self, kind: int, sender: str, peer: int) -> Any:
+        head, frame = self._mailbox.take(sender)
+        if head.depth > self._depth:
+            self._depth = head.depth
+        self._record(kind, peer, head.depth)
+        if self._actor.verbose:
+            self.log.debug("recv", sender=sender, phase=_PHASE.get())
+        return codec.decode(sender, head, frame)
+
+    def _child(self, name: str) -> "Party":
+        return self._actor.lane(f"{self.lane}/{name}")
+
+    @contextmanager
+    def _forked(self, lanes: list["Party"]) -> Iterator[None]:
+        """Lanes inherit this one's depth at the fork; it takes their greatest at the join."""
+        self._mark()
+        for lane in lanes:
+            lane._entered, lane._depth = True, max(lane._depth, self._depth)
+            lane._record(FORK, self._number)
+        try:
+            yield
+        finally:
+            for lane in lanes:
+                lane._entered, self._depth = False, max(lane._depth, self._depth)
+                self._record(JOIN, lane._number)
+
+    def _mark(self) -> None:
+        self._cpu += self._host.lap()
+        self._record(MARK)
+
+    def _record(
+        self, kind: int, other: int = 0, depth: int = 0, payload: int = 0, wire: int = 0
+    ) -> None:
+        recorder = self._recorder
+        phase, now = recorder.phases[_PHASE.get()], self._host.now()
+        recorder.events += pack_event(
+            kind, self._number, phase, other, depth, payload, wire, now, self._cpu
+        )
+        self._cpu = 0

@@ -1,0 +1,102 @@
+"""Runs parties on a simulated network."""
+
+import asyncio
+import secrets
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from contextvars import Context
+from functools import partial
+from typing import Any
+
+from actors.actor import Actor
+from actors.costs import Cost
+from actors.errors import Deadlock, UnreadMail
+from actors.outcome import Outcome
+from actors.party import Program
+from actors.waits import describe_waits
+from netsim import BadInput, Network, Simulation
+from netsim.stopwatch import measuring
+
+COMPUTE_MODES = ("measured", "none")
+MAX_PARTIES = 100_000
+
+
+def run(
+    parties: Mapping[str, Program],
+    network: Network | str | None = None,
+    *,
+    compute: str = "measured",
+    seed: int | None = None,
+) -> Outcome:
+    """Run each party's function to its end, and return their results and the costs.
+
+    `network` may name a preset or a file; without one, messages take no time. With
+    `compute="none"` and a seed, a run repeats exactly. A seed makes every secret predictable,
+    so it is for simulation only.
+    """
+    check_parties(parties)
+    if compute not in COMPUTE_MODES:
+        raise BadInput(f"compute {compute!r} is not one of {', '.join(COMPUTE_MODES)}")
+    if not isinstance(network, Network):
+        network = Network() if network is None else Network.load(network)
+    job = partial(_simulate, parties, network, compute == "measured", seed)
+    if asyncio._get_running_loop() is None:
+        return Context().run(job)
+    # A thread has one running loop, and this one's belongs to the caller.
+    with ThreadPoolExecutor(1) as worker:
+        return worker.submit(job).result()
+
+
+def check_parties(parties: Any) -> None:
+    if not isinstance(parties, Mapping) or not parties:
+        raise BadInput("parties must be a dict from names to async functions, with at least one")
+    if len(parties) > MAX_PARTIES:
+        raise BadInput(f"{len(parties):,} parties are over the limit of {MAX_PARTIES:,}")
+    for name, program in parties.items():
+        if not isinstance(name, str) or not name:
+            raise BadInput(f"a party's name must be a non-empty str, not {name!r}")
+        if not callable(program):
+            raise BadInput(f"party {name!r} must be an async function of one argument")
+
+
+def _simulate(
+    parties: Mapping[str, Program], network: Network, measured: bool, seed: int | None
+) -> Outcome:
+    names = dict.fromkeys(parties).keys()
+    with measuring() if measured else nullcontext() as stopwatch:
+        jitter_seed = secrets.randbits(63) if seed is None else seed
+        simulation = Simulation(network, names, jitter_seed, stopwatch.read if stopwatch else None)
+        actors = [Actor(host, names, seed) for host in simulation.hosts.values()]
+        try:
+            results = simulation.loop.run_until_complete(_supervise(simulation, actors, parties))
+        finally:
+            simulation.loop.close()
+    return Outcome(results, Cost.of({actor.name: actor.recorder.journal() for actor in actors}))
+
+
+async def _supervise(
+    simulation: Simulation, actors: list[Actor], parties: Mapping[str, Program]
+) -> dict[str, Any]:
+    """Wait until all parties finish, one fails or none can move; then leave no task behind."""
+    loop = simulation.loop
+    playing = asyncio.gather(
+        *(simulation.hosts[actor.name].start(actor.play(parties[actor.name])) for actor in actors)
+    )
+    try:
+        endings: list[asyncio.Future[Any]] = [playing, loop.idle()]
+        await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+        if not playing.done():
+            finished = {actor.name for actor in actors if actor.finished}
+            stuck = [actor for actor in actors if not actor.finished]
+            raise Deadlock("\n  ".join(["deadlock:", *describe_waits(stuck, finished)]))
+        results = playing.result()
+    finally:
+        for task in asyncio.all_tasks() - {asyncio.current_task()}:
+            task.cancel()
+        await loop.idle()  # also lets messages in flight land
+        if playing.done() and not playing.cancelled():
+            playing.exception()  # marks it as seen
+    if unread := [line for actor in actors for line in actor.unread()]:
+        raise UnreadMail("\n  ".join(["unread mail:", *unread]))
+    return dict(zip(parties, results, strict=True))

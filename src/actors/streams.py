@@ -1,0 +1,85 @@
+"""Cryptographic random streams: AES-128 in counter mode."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms, modes
+from numpy.typing import DTypeLike
+
+KEY_BYTES = 16
+Shape: TypeAlias = int | Sequence[int]
+
+# Small enough to stay in cache while it is encrypted again and again.
+_ZEROS = memoryview(bytes(1 << 16))
+
+
+class Stream:
+    """Two holders of one key draw the same values, provided that they draw the same sizes."""
+
+    def __init__(self, key: bytes) -> None:
+        self._key = key
+        self._children: dict[str, Stream] = {}
+
+    @classmethod
+    def fresh(cls, seed: int | None, name: str) -> "Stream":
+        """A party's root stream: from the operating system, unless a simulation is seeded."""
+        if seed is None:
+            return cls(os.urandom(KEY_BYTES))
+        return cls(hashlib.blake2b(f"{seed} {name}".encode(), digest_size=KEY_BYTES).digest())
+
+    def child(self, label: str) -> "Stream":
+        """An independent stream, at no cost in traffic. Asked for again, it continues."""
+        if label not in self._children:
+            self._children[label] = Stream(self._derive(label, b"child"))
+        return self._children[label]
+
+    def words(self, shape: Shape = (), dtype: DTypeLike = np.uint64) -> np.ndarray:
+        """Integers, uniform over the whole of their type."""
+        words = np.empty(shape, dtype)
+        raw = words.reshape(-1).view(np.uint8).data
+        encrypt, step = self._cipher.update_into, len(_ZEROS)
+        for start in range(0, len(raw), step):
+            encrypt(_ZEROS[: len(raw) - start], raw[start:])
+        return words
+
+    def key(self) -> bytes:
+        """A key for another stream."""
+        return self.words(KEY_BYTES, np.uint8).tobytes()
+
+    def integers(self, bound: int, shape: Shape = ()) -> np.ndarray:
+        """int64, exactly uniform below `bound`, by rejection."""
+        if not 0 < bound <= 2**63:
+            raise ValueError(f"the bound {bound} is not between 1 and 2**63")
+        mask = np.uint64((1 << (int(bound) - 1).bit_length()) - 1)
+        values = self.words(shape)
+        values &= mask
+        flat = values.reshape(-1)
+        rejected = np.flatnonzero(flat >= bound)
+        while len(rejected):
+            flat[rejected] = self.words(len(rejected)) & mask
+            rejected = rejected[flat[rejected] >= bound]
+        return values.view(np.int64)
+
+    def uniform(self, shape: Shape = ()) -> np.ndarray:
+        """float64 in [0, 1)."""
+        return (self.words(shape) >> np.uint64(11)) * 2.0**-53
+
+    @cached_property
+    def _cipher(self) -> CipherContext:
+        # Each key encrypts one stream only, so the counter may start at zero.
+        key = algorithms.AES(self._derive("", b"cipher"))
+        return Cipher(key, modes.CTR(bytes(16))).encryptor()
+
+    def _derive(self, label: str, purpose: bytes) -> bytes:
+        digest = hashlib.blake2b(
+            label.encode(), key=self._key, person=purpose, digest_size=KEY_BYTES
+        )
+        return digest.digest()
+
+
+# OpenSSL loads its ciphers on first use. That is part of importing it, and no party's compute.
+Stream(bytes(KEY_BYTES)).words()
