@@ -1,0 +1,1 @@
+"""Secret arrays, what is built on them, and the five systems."""

@@ -1,0 +1,91 @@
+"""Arguments that several commands share: the scenario, the network, and what to print."""
+
+import logging
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from actors import log_to_stderr
+from actors.simulation import COMPUTE_MODES
+from netsim import PRESETS, Network
+from netsim.network import WIRES
+from scenarios.catalog import CATALOG, find
+from scenarios.options import add_flags, check_options, options_of
+from scenarios.scenario import DEFAULT_NETWORK, Scenario
+from scenarios.user_file import UserFile
+
+ALL = "all"
+NETWORK_OVERRIDES = ("latency", "rtt", "bandwidth", "jitter", "wire")
+
+
+def parse_with_scenario(parser: ArgumentParser, arguments: list[str]) -> Namespace:
+    """Parse `SCENARIO [options]`. The scenario's own options, as text, end up in `.options`."""
+    parser.add_argument("scenario", help=f"{', '.join(CATALOG)}, or a Python file")
+    name = arguments[0] if arguments else "-"
+    kind = None if name.startswith("-") or name == ALL else _class_of(name)
+    if kind:
+        add_flags(parser, kind)
+    args = parser.parse_args(arguments)
+    args.options = {option: getattr(args, option) for option in (options_of(kind) if kind else ())}
+    return args
+
+
+def create_scenario(name: str, options: dict[str, Any]) -> Scenario:
+    if (kind := _class_of(name)) is UserFile:
+        return UserFile(path=Path(name), **check_options(UserFile, options))
+    return kind.create(**options)
+
+
+def _class_of(name: str) -> type[Scenario]:
+    return UserFile if name.endswith(".py") else find(name)
+
+
+def add_simulation_flags(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("simulation")
+    group.add_argument(
+        "--net",
+        metavar="PRESET|FILE.toml",
+        help=f"{', '.join(PRESETS)}, or a network file (default: {DEFAULT_NETWORK})",
+    )
+    delay = group.add_mutually_exclusive_group()
+    delay.add_argument("--latency", metavar="DELAY", help="one way, such as 20ms")
+    delay.add_argument("--rtt", metavar="DELAY", help="the round trip, such as 40ms")
+    group.add_argument("--bandwidth", metavar="RATE", help="such as 100Mbit/s, 12.5MB/s or inf")
+    group.add_argument("--jitter", metavar="DELAY", help="the most that is added to a delay")
+    group.add_argument("--wire", choices=WIRES, help="the model of a link")
+    group.add_argument(
+        "--compute", choices=COMPUTE_MODES, help="charge parties their CPU time (default: measured)"
+    )
+    group.add_argument("--seed", type=int, metavar="N", help="fix all randomness, secrets included")
+
+
+def network_from(args: Namespace) -> Network:
+    overrides = {name: getattr(args, name) for name in NETWORK_OVERRIDES}
+    return Network.load(args.net or DEFAULT_NETWORK).override(**overrides)
+
+
+def add_output_flags(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("output")
+    group.add_argument("--json", action="store_true", help="print one JSON object")
+    group.add_argument("--out", type=Path, metavar="DIR", help="save the results in this folder")
+    group.add_argument("--verbose", action="store_true", help="log every send and receipt")
+
+
+@contextmanager
+def chatter_to_stderr(verbose: bool = False) -> Iterator[None]:
+    """Show progress, and keep standard output for the result, whoever prints meanwhile."""
+    log_to_stderr(logging.DEBUG if verbose else logging.INFO)
+    sys.stdout.flush()
+    # Native libraries and child processes write to the descriptor, not to sys.stdout.
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)

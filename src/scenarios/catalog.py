@@ -1,0 +1,27 @@
+"""The built-in scenarios. Each is imported only when it is run, so that `list` is quick."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, NamedTuple
+
+from netsim import BadInput
+
+if TYPE_CHECKING:
+    from scenarios.scenario import Scenario
+
+
+class Entry(NamedTuple):
+    target: str
+    roles: tuple[str, ...]
+    """Those of the built-in example."""
+    summary: str
+
+
+CATALOG: dict[str, Entry] = {}
+
+
+def find(name: str) -> "type[Scenario]":
+    if name not in CATALOG:
+        raise BadInput(
+            f"unknown scenario {name!r}; give one of {', '.join(CATALOG)}, or a Python file"
+        )
+    return resolve_name(CATALOG[name].target)

@@ -1,0 +1,76 @@
+"""The command line: finds the command, and turns errors into messages and exit statuses."""
+
+import argparse
+import sys
+import traceback
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+from netsim import BadInput
+
+# Each is a module in `scenarios.commands`, with a `main(arguments) -> status`.
+COMMANDS = {
+    "list": "show the scenarios and their roles",
+    "run": "run a scenario, check its result and print its costs",
+}
+DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+
+
+class Parser(argparse.ArgumentParser):
+    """A command's parser, whose usage errors are one message like any other bad input."""
+
+    def __init__(self, command: str) -> None:
+        super().__init__(
+            prog=f"python -m scenarios {command}", description=COMMANDS[command], allow_abbrev=False
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise BadInput(f"{message} (see {self.prog} --help)")
+
+
+def main(arguments: list[str] | None = None) -> int:
+    command, *rest = (sys.argv[1:] if arguments is None else arguments) or [""]
+    try:
+        if command in COMMANDS:
+            return import_module(f"scenarios.commands.{command}").main(rest)
+        if command not in ("-h", "--help"):
+            problem = f"unknown command {command!r}" if command else "no command"
+            raise BadInput(f"{problem}; give one of {', '.join(COMMANDS)}")
+        print("usage: python -m scenarios COMMAND [--help] ...\n")
+        print("\n".join(f"  {name:8}{summary}" for name, summary in COMMANDS.items()))
+        return DONE
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except Exception as error:
+        return report_error(error)
+
+
+def report_error(error: Exception) -> int:
+    """Print an error of the user's or the protocol's, and return its status. Ours are raised."""
+    from actors import PartyError, ProtocolError
+
+    cause = error.__cause__ if isinstance(error, PartyError) else None
+    message, status = str(error), BAD_INPUT if isinstance(cause or error, BadInput) else FAILED
+    if isinstance(error, PartyError) and isinstance(cause, BadInput):
+        message = f"{_users_line(cause)}party {error.party!r}: {cause}"
+    elif not isinstance(error, BadInput | ProtocolError):
+        raise error
+    elif cause and not isinstance(cause, ProtocolError):
+        traceback.print_exception(cause)
+    elif cause:
+        message = f"{_users_line(cause)}{message}"
+    print(f"error: {message}", file=sys.stderr)
+    return status
+
+
+def _users_line(error: BaseException) -> str:
+    """ "FILE:LINE: " for the last call from a user's own code, if there is one."""
+    ours = {"netsim", "actors", "protocols", "scenarios", "asyncio", "contextlib"}
+    places = [
+        f"{Path(frame.f_code.co_filename).name}:{line}: "
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in ours
+    ]
+    return places[-1] if places else ""

@@ -1,0 +1,44 @@
+"""`run`: one scenario or all of them, checked, with their costs."""
+
+import json
+from argparse import Namespace
+from pathlib import Path
+
+from scenarios import arguments as shared
+from scenarios.catalog import CATALOG
+from scenarios.cli import DONE, FAILED, Parser
+from scenarios.outputs import OutputFolder
+from scenarios.scenario import Run
+from scenarios.summary import print_comparison, print_summary
+
+
+def main(arguments: list[str]) -> int:
+    parser = Parser("run")
+    shared.add_simulation_flags(parser)
+    shared.add_output_flags(parser)
+    args = shared.parse_with_scenario(parser, arguments)
+    if args.scenario == shared.ALL:
+        runs = [_run(name, args, args.out and args.out / name) for name in CATALOG]
+    else:
+        runs = [_run(args.scenario, args, args.out)]
+    passed = all(run.passed for run in runs)
+    if args.scenario != shared.ALL:
+        print(json.dumps(runs[0].to_json())) if args.json else print_summary(runs[0])
+    elif args.json:
+        each = [run.to_json() for run in runs]
+        print(json.dumps({"scenario": shared.ALL, "check": {"passed": passed}, "runs": each}))
+    else:
+        print_comparison(runs)
+    return DONE if passed else FAILED
+
+
+def _run(name: str, args: Namespace, out: Path | None) -> Run:
+    network = shared.network_from(args)
+    scenario = shared.create_scenario(name, args.options)
+    folder = OutputFolder(out, scenario.input_paths()) if out else None
+    with shared.chatter_to_stderr(args.verbose):
+        run = scenario.run(network, compute=args.compute, seed=args.seed)
+    if folder:
+        folder.write_json("result.json", run.to_json())
+        scenario.save(run.returned, folder)
+    return run

@@ -1,0 +1,62 @@
+"""Results as JSON and as files."""
+
+import json
+import math
+import os
+import secrets
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from netsim import BadInput
+
+
+def jsonable(value: Any) -> Any:
+    """Plain JSON data. NaN and infinity become null, bytes hex, and other objects their repr."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): jsonable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [jsonable(item) for item in value]
+    return value.hex() if isinstance(value, bytes) else repr(value)
+
+
+class OutputFolder:
+    """A folder in which files appear whole or not at all, and never in place of an input."""
+
+    def __init__(self, path: Path, inputs: Iterable[Path] = ()) -> None:
+        self.path = path
+        self._inputs = [
+            file for given in inputs for file in (given.iterdir() if given.is_dir() else [given])
+        ]
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise BadInput(f"cannot use {path} as a folder: {error.strerror}") from None
+
+    def write(self, name: str, content: bytes | str) -> Path:
+        target = self.path / name
+        if target.exists() and any(f.exists() and target.samefile(f) for f in self._inputs):
+            raise BadInput(f"{target} is among the inputs; choose another folder for the output")
+        draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
+        try:
+            with draft.open("wb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        except OSError as error:
+            raise BadInput(f"cannot write {target}: {error.strerror}") from None
+        finally:
+            draft.unlink(missing_ok=True)
+        return target
+
+    def write_json(self, name: str, value: Any) -> Path:
+        return self.write(name, json.dumps(jsonable(value)) + "\n")

@@ -1,0 +1,150 @@
+"""What every scenario provides, and how one is run and checked."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import actors
+from actors import BadInput, Cost, Program
+from netsim import Network
+from scenarios.options import check_options, options_of
+from scenarios.outputs import OutputFolder, jsonable
+
+DEFAULT_NETWORK = "lan"
+
+
+@dataclass(frozen=True)
+class Check:
+    """How the result compares with a plaintext computation of the same job."""
+
+    passed: bool
+    summary: str
+    """One line that says what was compared with what."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"passed": bool(self.passed), "summary": self.summary, **self.details}
+
+
+@dataclass(kw_only=True)
+class Scenario(ABC):
+    """A job for several parties. A subclass is a dataclass whose fields are its `option`s.
+
+    Inputs are read lazily, in cached properties, so that a role which runs on a machine of its
+    own touches no other role's files.
+    """
+
+    name: ClassVar[str]
+
+    @classmethod
+    def create(cls, **options: Any) -> Self:
+        """The scenario with these options, checked as the command line checks them."""
+        return cls(**check_options(cls, options))
+
+    @abstractmethod
+    def roles(self) -> list[str]:
+        """Every party of a run that has all the inputs."""
+
+    @abstractmethod
+    def program(self, role: str) -> Program:
+        """What `role` runs, holding that role's inputs and the public options, and no more.
+
+        Inputs are read and refused here, before anything is sent. Other roles' sizes arrive
+        as messages, and their names are in `me.parties`.
+        """
+
+    @abstractmethod
+    def output(self, role: str, returned: Any) -> dict[str, Any]:
+        """What `role` learned, as fields of `result`, given what its program returned."""
+
+    @abstractmethod
+    def check(self, returned: Mapping[str, Any]) -> Check | None:
+        """Compare what the programs returned with an independent plaintext computation."""
+
+    def parties(self) -> dict[str, Program]:
+        return {role: self.program(role) for role in self.roles()}
+
+    def result(self, returned: Mapping[str, Any]) -> dict[str, Any]:
+        outputs = (self.output(role, value) for role, value in returned.items())
+        return {key: value for output in outputs for key, value in output.items()}
+
+    def check_roles(self, roles: list[str]) -> None:
+        """Refuse a deployment with other roles. Override it where the inputs decide them."""
+        expected = self.roles()
+        for role in sorted(set(roles) ^ set(expected)):
+            problem = "unknown" if role in roles else "missing"
+            raise BadInput(f"role {role!r} is {problem}; {self.name} has {', '.join(expected)}")
+
+    def notes(self) -> list[str]:
+        """What a reader of the result must know, such as that the input was generated."""
+        return []
+
+    def describe(self, result: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The result as the terminal shows it. Long values are cut short there."""
+        return result
+
+    def save(self, returned: Mapping[str, Any], folder: OutputFolder) -> None:  # noqa: B027
+        """Write this scenario's own files for `--out`. `returned` may hold a single role."""
+
+    def public_options(self) -> dict[str, Any]:
+        """The options on which all parties must agree."""
+        public = (name for name, option in options_of(self).items() if option.owner is None)
+        return {name: getattr(self, name) for name in public}
+
+    def input_paths(self) -> Iterator[Path]:
+        for value in (getattr(self, option.name) for option in fields(self)):
+            values = value if isinstance(value, list) else [value]
+            yield from (path for path in values if isinstance(path, Path))
+
+    def run(
+        self,
+        network: Network | str | None = None,
+        *,
+        compute: str | None = None,
+        seed: int | None = None,
+    ) -> "Run":
+        if not isinstance(network, Network):
+            network = Network.load(network or DEFAULT_NETWORK)
+        outcome = actors.run(self.parties(), network, compute=compute or "measured", seed=seed)
+        returned = outcome.results
+        return Run(
+            self, network, returned, self.result(returned), self.check(returned), outcome.cost
+        )
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run of a scenario."""
+
+    scenario: Scenario = field(repr=False)
+    network: Network | None
+    """None on real sockets."""
+    returned: Mapping[str, Any] = field(repr=False)
+    """What each role's program returned."""
+    result: dict[str, Any]
+    check: Check | None
+    cost: Cost
+
+    @property
+    def passed(self) -> bool:
+        return self.check is None or bool(self.check.passed)
+
+    def to_json(self) -> dict[str, Any]:
+        network = self.network and {
+            "latency_s": self.network.latency_s,
+            "rtt_s": 2 * self.network.latency_s,
+            "bandwidth_bit_s": self.network.bandwidth_bit_s,
+            "wire": self.network.wire,
+        }
+        return jsonable(
+            {
+                "scenario": self.scenario.name,
+                "network": network,
+                "notes": self.scenario.notes(),
+                "result": self.result,
+                "check": self.check and self.check.to_json(),
+                "cost": self.cost.to_json(),
+            }
+        )

@@ -1,0 +1,97 @@
+"""A user's own Python file as a scenario."""
+
+import ast
+import inspect
+import sys
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from actors import BadInput, Program
+from actors.simulation import check_parties
+from scenarios.options import option
+from scenarios.scenario import Scenario
+
+
+def _parse_setting(text: str) -> tuple[str, Any]:
+    """NAME=VALUE, where the value is a Python literal, or else text."""
+    name, equals, value = text.partition("=")
+    if not (equals and name.isidentifier()):
+        raise ValueError(f"{text!r} is not NAME=VALUE")
+    try:
+        return name, ast.literal_eval(value)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return name, value
+
+
+@dataclass(kw_only=True)
+class UserFile(Scenario):
+    """A Python file that defines `parties`: a dict of async functions, or a function for one."""
+
+    path: Path
+    set: list[tuple[str, Any]] | None = option(
+        None,
+        "a keyword argument for the file's `parties` function",
+        _parse_setting,
+        repeated=True,
+        metavar="NAME=VALUE",
+    )
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.path.name
+
+    def roles(self) -> list[str]:
+        return list(self._parties)
+
+    def program(self, role: str) -> Program:
+        return self._parties[role]
+
+    def output(self, role: str, returned: Any) -> dict[str, Any]:
+        return {role: returned}
+
+    def check(self, returned: Mapping[str, Any]) -> None:
+        return None
+
+    @cached_property
+    def module(self) -> ModuleType:
+        spec = spec_from_file_location(f"_user_{self.path.stem}", self.path.absolute())
+        if not (self.path.is_file() and spec and spec.loader):
+            raise BadInput(f"{self.path}: no such Python file")
+        module = sys.modules[spec.name] = module_from_spec(spec)
+        # As for `python FILE`, its neighbours can be imported.
+        sys.path.insert(0, str(self.path.absolute().parent))
+        self._call(spec.loader.exec_module, module)
+        return module
+
+    @cached_property
+    def _parties(self) -> Mapping[str, Program]:
+        parties, settings = getattr(self.module, "parties", None), dict(self.set or [])
+        try:
+            if parties is None:
+                raise BadInput("it does not define `parties`")
+            if callable(parties):
+                inspect.signature(parties).bind(**settings)
+            elif settings:
+                raise BadInput("--set needs `parties` to be a function")
+        except (BadInput, TypeError) as error:
+            raise BadInput(f"{self.path}: {error}") from None
+        if callable(parties):
+            parties = self._call(lambda make: make(**settings), parties)
+        self._call(check_parties, parties)
+        return parties
+
+    def _call(self, function: Any, argument: Any) -> Any:
+        """Whatever goes wrong in preparing the parties is bad input, named by file and line."""
+        try:
+            return function(argument)
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [f":{f.lineno}" for f in frames if f.filename == str(self.path.absolute())]
+            kind = "" if isinstance(error, BadInput) else f"{type(error).__name__}: "
+            raise BadInput(f"{self.path}{''.join(lines[-1:])}: {kind}{error}") from None
