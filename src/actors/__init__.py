@@ -1,7 +1,7 @@
 """Parties as async actors, and the costs of what they do."""
 
 from actors.costs import Cost, Figures
-from actors.errors import Deadlock, LaneConflict, PartyError, ProtocolError, UnreadMail
+from actors.errors import Deadlock, LaneConflict, PartyError, PeerLost, ProtocolError, UnreadMail
 from actors.log import log_to_stderr
 from actors.outcome import Outcome
 from actors.party import Party, Program
@@ -18,6 +18,7 @@ __all__ = [
     "Outcome",
     "Party",
     "PartyError",
+    "PeerLost",
     "Program",
     "ProtocolError",
     "Stream",

@@ -8,13 +8,16 @@ from collections.abc import Collection
 from typing import Any
 
 from actors import codec
-from actors.errors import PartyError
+from actors.errors import PartyError, PeerLost
 from actors.log import LOGGER
 from actors.mailbox import Mailbox
 from actors.party import Party, Program
 from actors.streams import Stream
 from actors.trace import Recorder
 from netsim import BadInput, Frame, Host
+
+GRACE = 2.0
+"""Seconds for which a party that has lost a peer may go on with the mail that it has."""
 
 
 class Actor:
@@ -30,11 +33,12 @@ class Actor:
         self.verbose = LOGGER.isEnabledFor(logging.DEBUG)
         self.task: asyncio.Task[Any] | None = None
         self.finished = False
+        self.loss: PeerLost | None = None
         self._lanes: dict[str, Party] = {}
-        host.listen(self._deliver)
+        host.listen(self._deliver, self._lose)
 
     async def play(self, program: Program) -> Any:
-        """The program's result. Its exception becomes a `PartyError`."""
+        """The program's result. Its exception becomes a `PartyError`, unless it is the loss."""
         self.loop, self.task = asyncio.get_running_loop(), asyncio.current_task()
         me = self.lane("")
         try:
@@ -42,9 +46,15 @@ class Actor:
             if not inspect.isawaitable(running):
                 raise BadInput("a party must be an async function of one argument")
             result = await running
+        except asyncio.CancelledError:
+            if self.loss:
+                raise self.loss from None
+            raise
         except Exception as error:
-            while isinstance(error, ExceptionGroup) and len(error.exceptions) == 1:
+            while isinstance(error, ExceptionGroup) and len(set(error.exceptions)) == 1:
                 error = error.exceptions[0]
+            if error is self.loss:
+                raise error from None
             raise PartyError(self.name, f"{type(error).__name__}: {error}") from error
         me._mark()
         self.finished = True
@@ -79,6 +89,16 @@ class Actor:
     def _deliver(self, sender: str, frame: Frame) -> None:
         head = codec.read_head(sender, frame)
         self.mailboxes[head.lane].put(sender, head, frame)
+
+    def _lose(self, peer: str, reason: str) -> None:
+        """From now on a receive that has to wait raises the loss, whoever it waits for."""
+        if self.loss or self.finished:
+            return
+        self.loss = PeerLost(self.name, peer, reason)
+        for mailbox in self.mailboxes.values():
+            mailbox.fail(self.loss)
+        if self.task:  # it may be on a timer, and never receive again
+            self.loop.call_later(GRACE, self.task.cancel)
 
 
 def describe_lane(path: str) -> str:

@@ -21,6 +21,17 @@ class MalformedFrame(ProtocolError):
     """A peer sent bytes that the codec did not make."""
 
 
+class PeerLost(ProtocolError):
+    """`party` stopped because `peer` died, or the link between them went silent."""
+
+    def __init__(self, party: str, peer: str, reason: str) -> None:
+        super().__init__(party, peer, reason)
+        self.party, self.peer, self.reason = party, peer, reason
+
+    def __str__(self) -> str:
+        return f"party {self.party!r} lost {self.peer!r}: {self.reason}"
+
+
 class PartyError(ProtocolError):
     """A party raised an exception, which is this one's `__cause__`."""
 

@@ -29,6 +29,11 @@ class Mailbox:
         if waiter and not waiter.done():
             waiter.set_result(None)
 
+    def fail(self, error: Exception) -> None:
+        for waiter in self.waiters.values():
+            if not waiter.done():
+                waiter.set_exception(error)
+
     def must_wait(self, sender: str | None) -> bool:
         """Whether there is nothing from `sender` yet. Refuses a reader who has a rival."""
         waiters = self.waiters

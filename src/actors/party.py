@@ -153,6 +153,8 @@ class Party:
         return self._shared[peer]
 
     async def _wait(self, sender: str | None) -> None:
+        if self._actor.loss:
+            raise self._actor.loss
         waiters = self._mailbox.waiters
         waiters[sender] = woken = self._actor.loop.create_future()
         try:

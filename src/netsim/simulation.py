@@ -50,8 +50,10 @@ class SimulatedHost:
         context.run(RUNS_ON.set, self._processor)
         return self._loop.create_task(coroutine, name=self.name, context=context)
 
-    def listen(self, deliver: Callable[[str, Frame], None]) -> None:
-        self._deliver = deliver
+    def listen(
+        self, deliver: Callable[[str, Frame], None], lost: Callable[[str, str], None]
+    ) -> None:
+        self._deliver, self._lost = deliver, lost
 
     def now(self) -> int:
         return self._processor.clock

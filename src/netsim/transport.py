@@ -12,14 +12,27 @@ LENGTH_PREFIX = 4
 MAX_FRAME = 2**31 + 2**20
 """The largest frame: 2 GiB of payload, with room for its framing."""
 
+SILENCE_LIMIT = 30.0
+"""Seconds for which a link may carry nothing before the peer at its far end is lost."""
+
+DIED = "it stopped before it had finished"
+SILENT = f"its link was silent for {SILENCE_LIMIT:g} s"
+"""Reasons for a loss, in the same words on every transport."""
+
 
 class Host(Protocol):
     """One party's machine: a name, a clock, a processor and links to the others."""
 
     name: str
 
-    def listen(self, deliver: Callable[[str, Frame], None]) -> None:
-        """Have the party's event loop call `deliver(sender, frame)`, in each sender's order."""
+    def listen(
+        self, deliver: Callable[[str, Frame], None], lost: Callable[[str, str], None]
+    ) -> None:
+        """Have the party's event loop call `deliver(sender, frame)`, in each sender's order.
+
+        It calls `lost(peer, reason)` when a peer has died, after the frames that came from it,
+        or when its link has been silent for `SILENCE_LIMIT`. A peer that finished is not lost.
+        """
 
     def send(self, to: str, frame: Frame) -> None:
         """Queue a frame, without waiting."""
