@@ -1,0 +1,71 @@
+"""Tables that are passed from Python."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from netsim import BadInput
+from scenarios.tables.names import Names
+from scenarios.tables.table import Table
+
+
+def read_memory(data: Any, names: Names, label: str) -> Table:
+    keys, columns = _keys_and_columns(data, names, label)
+    series = [_series(column, label) for column in columns]
+    if len({len(column) for column in series}) > 1:
+        raise BadInput(f"{label}: its columns differ in length")
+    named = any(isinstance(key, str) for key in keys)
+    return Table(label, [str(key).strip() for key in keys] if named else None, series, names)
+
+
+def _keys_and_columns(data: Any, names: Names, label: str) -> tuple[list[Any], list[Any]]:
+    if isinstance(data, pl.DataFrame):
+        return data.columns, data.get_columns()
+    if isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(data, "items")):
+        pairs = list(data.items())
+        return [key for key, _ in pairs], [column for _, column in pairs]
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return list(data.dtype.names), [data[name] for name in data.dtype.names]
+    if hasattr(data, "ndim"):
+        if data.ndim not in (1, 2):
+            raise BadInput(f"{label}: a table has rows and columns, not {data.ndim} dimensions")
+        array = data.toarray() if hasattr(data, "toarray") else data
+        return [], [array] if data.ndim == 1 else list(array.T)
+    if not _is_row(data):
+        raise BadInput(f"{label}: expected a path, a frame, an array or rows, not {data!r:.60}")
+    rows = list(data)
+    if rows and all(isinstance(row, Mapping) for row in rows):
+        keys = list(dict.fromkeys(key for row in rows for key in row))
+        return keys, [[row.get(key) for row in rows] for key in keys]
+    rows = [list(row) if _is_row(row) else [row] for row in rows]
+    for number, row in enumerate(rows, 1):
+        if len(row) != len(rows[0]):
+            raise BadInput(f"{label}, row {number}: {len(row)} cells, not {len(rows[0])}")
+    keys = rows.pop(0) if rows and names.fill([str(cell) for cell in rows[0]]) else []
+    return keys, [[row[i] for row in rows] for i in range(len(rows[0] if rows else keys))]
+
+
+def _is_row(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def _series(column: Any, label: str) -> pl.Series:
+    """Arrays of numbers stay numbers. All else is spelled out, and then read as a file's cells."""
+    if not _is_row(column):
+        raise BadInput(f"{label}: a column must be a list or an array, not {column!r:.60}")
+    if isinstance(column, pl.Series):
+        if column.dtype.is_integer() or column.dtype.is_float() or column.dtype == pl.String:
+            return column
+    elif isinstance(dtype := getattr(column, "dtype", None), np.dtype) and dtype.kind in "iuf":
+        return pl.Series(np.asarray(column))
+    if hasattr(column, "isna"):
+        column = column.astype(object).mask(column.isna(), None).tolist()
+    return pl.Series([_spell(cell) for cell in column], dtype=pl.String)
+
+
+def _spell(cell: Any) -> str | None:
+    if isinstance(cell, float | np.floating):
+        return None if np.isnan(cell) else repr(float(cell)).removesuffix(".0")
+    return None if cell is None else str(cell)

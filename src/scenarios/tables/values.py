@@ -1,0 +1,64 @@
+"""Cells as numbers and times. Each function gives null for a cell that it cannot read."""
+
+import polars as pl
+
+from netsim import BadInput
+
+MISSING = ["", "na", "n/a", "#n/a", "<na>", "null", "none", "?"]
+_WORDS = dict.fromkeys(MISSING, "nan") | {"true": "1", "false": "0"}
+
+DECIMAL_COMMA = r"^[+-]?\d*,\d+([eE][+-]?\d+)?$"
+MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+
+ISO_DATE = r"^\d{4}-\d\d-\d\d"
+NOT_A_TIME = "is not a time: write a number under 2^63, or a date such as 2024-01-31T09:30:00"
+_FRACTION_DIGITS = 18
+
+
+def to_floats(cells: pl.Series) -> pl.Series:
+    """Rounded as `float` rounds. Words are looked up only in the cells that are not numbers."""
+    floats = cells.cast(pl.Float64, strict=False)
+    others = floats.is_null().arg_true()
+    words = cells.gather(others).fill_null("").str.strip_chars().str.to_lowercase()
+    spelled = words.replace(_WORDS).str.replace("−", "-", literal=True)
+    return floats.scatter(others, spelled.cast(pl.Float64, strict=False))
+
+
+def to_times(cells: pl.Series) -> pl.DataFrame:
+    """Whole units, rounded down, and the rest in 10^-18ths. The first cell sets the kind."""
+    exact = pl.Decimal(38, _FRACTION_DIGITS)
+    cell, unit = pl.col("cell"), 10**_FRACTION_DIGITS
+    if cells.head(1).str.contains(ISO_DATE).any():
+        whole = _epoch_seconds(cell.str.replace(r"(:\d\d:\d\d)[.,]\d+", "$1"))
+        digits = cell.str.extract(r"[.,](\d+)").fill_null("0")
+        fraction = ("0." + digits.str.head(_FRACTION_DIGITS)).cast(exact, strict=False)
+        fraction = fraction.to_physical()
+    else:
+        scaled = cell.cast(exact, strict=False).to_physical()
+        whole, fraction = scaled // unit, scaled % unit
+    times = cells.to_frame("cell").lazy().select(whole=whole, fraction=fraction)
+    return times.cast(pl.Int64, strict=False).collect(engine="streaming")
+
+
+def _epoch_seconds(cell: pl.Expr) -> pl.Expr:
+    spelled = cell.str.replace(" ", "T", literal=True).str.replace(r" ?UTC$", "Z")
+    forms = ["%F", "%FT%T", "%FT%R", "%FT%T%#z", "%FT%R%#z"]
+    moments = [spelled.str.to_datetime(form, strict=False, cache=False) for form in forms]
+    seconds = pl.coalesce(moment.dt.epoch("s") for moment in moments)
+    return pl.when(cell.str.contains(ISO_DATE)).then(seconds)
+
+
+def parse_time(token: str) -> tuple[int, int]:
+    """One time, as a row of `Table.times`. The caller adds the place to the `BadInput`."""
+    whole, fraction = to_times(pl.Series([token.strip()])).row(0)
+    if whole is None or fraction is None:
+        raise BadInput(f"{token!r} {NOT_A_TIME}")
+    return whole, fraction
+
+
+def to_text(cells: pl.Series) -> pl.Series:
+    """Null where empty. Whole floats lose their ".0": arrays and frames turn ids into floats."""
+    if cells.dtype.is_float():
+        cells = cells.fill_nan(None)
+        return cells.cast(pl.String).str.strip_suffix(".0")
+    return cells.cast(pl.String).str.strip_chars().replace("", None)
