@@ -8,23 +8,23 @@ from dataclasses import dataclass
 from scenarios.tables.names import Names
 from scenarios.tables.values import MISSING
 
-COMMENT = r"^\s*(#($|[^N]|N($|[^/]))|%|sep=.$)"
-"""Excel writes #N/A for a missing value, and may name its separator in a first line."""
-
-_NUMBER = r"[+-]?(\d+([.,]\d+|\.)?|[.,]\d+)([eE][+-]?\d+)?"
-_VALUE = re.compile(rf"{_NUMBER}|[+-]?(nan|inf|infinity)|true|false|\d{{4}}-\d\d-\d\d.*", re.I)
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d+|\.)?|[.,]\d+)([eE][+-]?\d+)?")
+_VALUE = re.compile(rf"{_NUMBER.pattern}|[+-]?(nan|inf|infinity)|true|false|\d{{4}}-\d\d-.*", re.I)
 _MOST_TITLES = 20
 
+Rows = dict[int, list[str]]
+"""Cells by line number."""
 
-class Unclear(Exception):
-    """Its arguments are a line's number and the problem."""
+
+class BadLine(Exception):
+    """Its arguments are the line's number and the problem."""
 
 
 @dataclass
 class Layout:
-    separator: str = ","
+    separator: str
     """A space stands for any run of spaces and tabs."""
-    width: int = 0
+    width: int
     header: list[str] | None = None
     header_line: int = 0
     """Rows begin after it."""
@@ -32,32 +32,26 @@ class Layout:
     """False where the header only numbers the columns."""
 
 
-def find_layout(lines: dict[int, str], names: Names, numeric: bool) -> Layout:
-    """`lines` are the first that are not blank, by their numbers."""
-    comments = {n: text for n, text in lines.items() if re.match(COMMENT, text)}
-    plain = {n: text for n, text in lines.items() if n not in comments and text.strip(',;" \t')}
-    separator = _separator(list(plain.values()), names)
-    rows = {number: _split(text, separator) for number, text in plain.items()}
+def find_layout(
+    lines: dict[int, str], comments: dict[int, str], names: Names, numeric: bool
+) -> Layout:
+    """From the first lines that hold something and the comments among them, by line number."""
+    separator = _separator(list(lines.values()), names, numeric)
+    rows = {line: _split(text, separator) for line, text in lines.items()}
     width = _usual_width(list(rows.values()))[0]
-    if line := _named_header(rows, names) or _text_over_values(rows, width):
+    if line := _named_header(rows, width, names) or _words_over_values(rows, width, numeric):
         return Layout(separator, len(rows[line]), rows[line], line)
-    if line := _numbered_header(rows, numeric):
-        return Layout(separator, len(rows[line]), rows[line], line, named=False)
+    if rows and _is_numbered_header(rows, numeric):
+        return Layout(separator, len(rows[min(rows)]), rows[min(rows)], min(rows), named=False)
+    first_row = next((line for line in rows if not _is_title(rows[line], width)), None)
+    if not any(map(_all_values, rows.values())):
+        first_row = min(rows, default=None)  # Among words, nothing marks a line as a title.
     for line in sorted(comments, reverse=True):
-        text = comments[line].lstrip("#% \t")
-        for cells in (_split(text, mark) for mark in (separator, ",", " ")):
-            if (
-                line < min(rows, default=line + 1)
-                and width in (0, len(cells))
-                and names.fill(cells)
-            ):
+        if first_row is None or line < first_row:
+            cells = _commented_names(comments[line], separator, names)
+            if width in (0, len(cells)) and names.fill(cells):
                 return Layout(separator, len(cells), cells, line)
-    return Layout(separator, len(next(iter(rows.values()), [])))
-
-
-def is_value(cell: str) -> bool:
-    """A number or a date: what a column's name is not."""
-    return bool(_VALUE.fullmatch(cell))
+    return Layout(separator, len(rows[min(rows)]) if rows else 0)
 
 
 def _split(text: str, separator: str) -> list[str]:
@@ -74,85 +68,121 @@ def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
     return (Counter(len(row) for row in reversed(rows)).most_common(1) or [(0, 0)])[0]
 
 
-def _separator(lines: list[str], names: Names) -> str:
-    """The mark that splits a line into the expected names, or else most lines alike."""
-    splits = {mark: [_split(line, mark) for line in lines] for mark in "\t;,| "}
+def _separator(lines: list[str], names: Names, numeric: bool) -> str:
+    """The mark that splits a line into the expected names, or else splits most lines alike."""
+    if not lines:
+        return ","
+    if numeric and names.count(lines[:1]) and all(map(_NUMBER.fullmatch, lines[1:])):
+        return ";"  # One named column, so its commas are decimal.
     scores = {}
-    for mark, rows in splits.items():
+    for mark in "\t;,| ":
+        rows = [_split(line, mark) for line in lines]
         width, count = _usual_width(rows)
-        named = max((names.count(row) for row in rows[:_MOST_TITLES]), default=0)
-        padding = mark.isspace() and width > 1 and rows[-1][0].endswith((",", ";"))
-        if (width > 1 or named > 1) and not padding:
+        named = max(names.count(row) for row in rows[:_MOST_TITLES])
+        padding = mark.isspace() and "".join(rows[-1][:1]).endswith((",", ";"))
+        if (width > 1 or (named > 1 and mark != " ")) and not padding:
             scores[mark] = (named if named > 1 else 0, count)
     # Ids and titles hold spaces too, so spaces separate only where nothing else does, or where
-    # all that they leave is numbers: "1,5 2,5".
-    if " " in scores and not scores[" "][0] > max(scores.get(m, (0, 0))[0] for m in "\t;,|"):
-        last = splits[" "][-1]
-        if (
-            set(scores) - {" ", "\t"} and not all(re.fullmatch(_NUMBER, cell) for cell in last)
-        ) or (len(names) == 1 and not is_value(last[0])):
-            del scores[" "]
-        else:
-            scores.pop(",", None)
+    # they leave nothing but numbers: "1,5 2,5".
+    last = _split(lines[-1], " ")
+    if " " in scores and len(last) > 1 and all(map(_NUMBER.fullmatch, last)):
+        scores.pop(",", None)
+    elif set(scores) - {" ", "\t"} or (len(names) == 1 and not _all_values(last[:1])):
+        scores.pop(" ", None)
     return max(scores, key=scores.__getitem__, default=",")
 
 
-def _named_header(rows: dict[int, list[str]], names: Names) -> int | None:
-    """The line with the most of the expected names, among those above the first row of values."""
-    best, most, only_titles = None, 0, True
+def _named_header(rows: Rows, width: int, names: Names) -> int | None:
+    """The line with the most of the expected names, above the first row of values."""
+    best, most, like_rows = None, 0, 0
     for line, cells in list(rows.items())[:_MOST_TITLES]:
         count = names.count(cells)
         # One name alone may be an id, in a row of other ids or numbers.
-        alone = count == 1 and (not only_titles or any(map(is_value, cells)))
-        if count > most and not alone:
+        an_id = count == 1 and (like_rows or any(map(_is_value, cells)) or _recurs(rows, line))
+        in_a_title = count == 1 and not _spans(rows, line, width)
+        if count > most and not an_id and not in_a_title:
+            if like_rows > 2:
+                raise BadLine(line, "this looks like a header, but there are rows above it")
             best, most = line, count
-        if _all_values(cells) or (best and names.fill(rows[best])):
+        if _all_values(cells) or (best and len(rows[best]) == width and names.fill(rows[best])):
             break
-        only_titles &= _is_title(cells, _usual_width(list(rows.values()))[0])
+        like_rows += not _is_title(cells, width)
     return best
 
 
-def _text_over_values(rows: dict[int, list[str]], width: int) -> int | None:
-    """The line of words that stands right above a column of numbers or dates."""
-    lines, cells = list(rows), list(rows.values())
-    for at, row in enumerate(cells[:_MOST_TITLES]):
-        if len(row) == width and not any(map(is_value, row)):
-            below = [other for other in cells[at + 1 :] if len(other) == width]
-            for name, *column in zip(row, *below, strict=True):
-                if name.lower() not in MISSING and _all_values(column):
-                    return lines[at]
-        if not _is_title(row, width):
+def _words_over_values(rows: Rows, width: int, numeric: bool) -> int | None:
+    """The line of words that stands above a column of numbers or dates."""
+    for line, cells in list(rows.items())[:_MOST_TITLES]:
+        if _spans(rows, line, width) and not any(map(_is_value, cells)) and not _recurs(rows, line):
+            below = [row for other, row in rows.items() if other > line and len(row) == width]
+            for name, *column in zip(cells, *below, strict=True):
+                # "1.5x" and "#REF!" are bad numbers, not names.
+                word = name.lower() not in MISSING and not re.match(r"[-+.#\d]", name)
+                if word and (numeric or _all_values(column)):
+                    return line
+            if not cells[0] and not numeric and _is_index([row[0] for row in below]):
+                return line
+        if not _is_title(cells, width):
             break
     return None
 
 
-def _numbered_header(rows: dict[int, list[str]], numeric: bool) -> int | None:
-    """The line "0,1,2" or ",0,1,2", which pandas writes for columns without names."""
-    if not rows:
-        return None
-    line, (first, *below) = min(rows), rows.values()
-    numbers = first[1:] if not first[0] else first
-    if numbers != [str(i) for i in range(len(numbers))] or len(first) < 2 or not below:
-        return None
+def _is_numbered_header(rows: Rows, numeric: bool) -> bool:
+    """Whether the first line is pandas' "0,1,2" or ",0,1,2" for columns without names."""
+    first, *below = rows.values()
+    numbers = first if first[0] else first[1:]
+    if len(first) < 2 or not below or numbers != [str(i) for i in range(len(numbers))]:
+        return False
     if not first[0]:
-        index = [row[0] for row in below]
-        return line if all(map(str.isdigit, index)) and len(set(index)) == len(index) else None
+        return _is_index([row[0] for row in below])
     # pandas writes every float with a point, so a row of bare integers is not one of them.
     unlike = not any(cell.lstrip("-").isdigit() for row in below for cell in row)
     if numeric and unlike != (len(first) > 2):
-        raise Unclear(
-            line,
-            "this may be a row or pandas' numbers for the columns; delete it if it is a header, "
+        raise BadLine(
+            min(rows),
+            "this may be a row, or pandas' numbers for the columns; delete it if it is a header, "
             "or else write its 0 as 0.0",
         )
-    return line if unlike else None
+    return unlike
+
+
+def _commented_names(text: str, separator: str, names: Names) -> list[str]:
+    """A sign at the start may comment the header out, or belong to a name: "% fat"."""
+    readings = [
+        _split(spelling, mark)
+        for mark in (separator, ",", "\t", " ")
+        for spelling in (text.lstrip("#% \t"), text)
+    ]
+    return max(readings, key=names.count)
+
+
+def _is_value(cell: str) -> bool:
+    """A number or a date: what a column's name is not."""
+    return bool(_VALUE.fullmatch(cell))
 
 
 def _all_values(cells: list[str]) -> bool:
     filled = [cell for cell in cells if cell.lower() not in MISSING]
-    return bool(filled) and all(map(is_value, filled))
+    return bool(filled) and all(map(_is_value, filled))
+
+
+def _is_index(cells: list[str]) -> bool:
+    return all(map(str.isdigit, cells)) and len(set(cells)) == len(cells)
 
 
 def _is_title(cells: list[str], width: int) -> bool:
     filled = [cell for cell in cells if cell]
     return not _all_values(cells) and (len(filled) != width or any(" " in cell for cell in cells))
+
+
+def _spans(rows: Rows, line: int, width: int) -> bool:
+    """Whether this line has a cell over each column in use, as a padded title has not."""
+    full = [row for row in rows.values() if len(row) == width]
+    gaps = [i for i, cell in enumerate(rows[line]) if i and not cell]
+    return len(rows[line]) == width and not any(row[i] for row in full for i in gaps)
+
+
+def _recurs(rows: Rows, line: int) -> bool:
+    """Whether a word of this line is found in a different row below it, as ids are."""
+    words = set(rows[line]) - {""}
+    return any(words & set(row) for at, row in rows.items() if at > line and row != rows[line])

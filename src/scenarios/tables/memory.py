@@ -28,11 +28,13 @@ def _keys_and_columns(data: Any, names: Names, label: str) -> tuple[list[Any], l
         return [key for key, _ in pairs], [column for _, column in pairs]
     if isinstance(data, np.ndarray) and data.dtype.names:
         return list(data.dtype.names), [data[name] for name in data.dtype.names]
+    if np.ma.isMaskedArray(data):
+        data = data.tolist()
     if hasattr(data, "ndim"):
         if data.ndim not in (1, 2):
             raise BadInput(f"{label}: a table has rows and columns, not {data.ndim} dimensions")
         array = data.toarray() if hasattr(data, "toarray") else data
-        return [], [array] if data.ndim == 1 else list(array.T)
+        return [], [array] if data.ndim == 1 else list(np.asarray(array).T)
     if not _is_row(data):
         raise BadInput(f"{label}: expected a path, a frame, an array or rows, not {data!r:.60}")
     rows = list(data)
@@ -58,8 +60,13 @@ def _series(column: Any, label: str) -> pl.Series:
     if isinstance(column, pl.Series):
         if column.dtype.is_integer() or column.dtype.is_float() or column.dtype == pl.String:
             return column
-    elif isinstance(dtype := getattr(column, "dtype", None), np.dtype) and dtype.kind in "iuf":
-        return pl.Series(np.asarray(column))
+        if column.dtype in (pl.Date, pl.Datetime):
+            return column.cast(pl.String)
+    elif isinstance(dtype := getattr(column, "dtype", None), np.dtype) and column.ndim == 1:
+        if dtype.kind in "iu" or dtype in (np.float32, np.float64):
+            return pl.Series(np.asarray(column, dtype.newbyteorder("=")))
+        if dtype.kind == "M":
+            return pl.Series(np.datetime_as_string(column).tolist()).replace("NaT", None)
     if hasattr(column, "isna"):
         column = column.astype(object).mask(column.isna(), None).tolist()
     return pl.Series([_spell(cell) for cell in column], dtype=pl.String)
@@ -68,4 +75,6 @@ def _series(column: Any, label: str) -> pl.Series:
 def _spell(cell: Any) -> str | None:
     if isinstance(cell, float | np.floating):
         return None if np.isnan(cell) else repr(float(cell)).removesuffix(".0")
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
     return None if cell is None else str(cell)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 def fold(name: str) -> str:
     """The same for "Session ID", "session_id" and "SessionId"."""
-    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name)).casefold()
+    return re.sub(r"^#|[\s_-]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 class Names:
