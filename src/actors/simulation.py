@@ -7,16 +7,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from contextvars import Context
 from functools import partial
+from itertools import starmap
 from typing import Any
 
 from actors.actor import Actor
 from actors.costs import Cost
-from actors.errors import Deadlock, UnreadMail
+from actors.errors import Deadlock, PartyError, PeerLost, ProtocolError, UnreadMail
 from actors.outcome import Outcome
 from actors.party import Program
 from actors.waits import describe_waits
 from netsim import BadInput, Network, Simulation
 from netsim.stopwatch import measuring
+from netsim.units import SECOND, format_seconds
 
 COMPUTE_MODES = ("measured", "none")
 MAX_PARTIES = 100_000
@@ -33,7 +35,7 @@ def run(
 
     `network` may name a preset or a file; without one, messages take no time. With
     `compute="none"` and a seed, a run repeats exactly. A seed makes every secret predictable,
-    so it is for simulation only.
+    so it is for simulation only. If the network's faults stop a party, this raises `PeerLost`.
     """
     check_parties(parties)
     if compute not in COMPUTE_MODES:
@@ -78,17 +80,29 @@ def _simulate(
 async def _supervise(
     simulation: Simulation, actors: list[Actor], parties: Mapping[str, Program]
 ) -> dict[str, Any]:
-    """Wait until all parties finish, one fails or none can move; then leave no task behind."""
-    loop = simulation.loop
-    playing = asyncio.gather(
-        *(simulation.hosts[actor.name].start(actor.play(parties[actor.name])) for actor in actors)
-    )
+    """Wait until all parties end, one fails or none can move; then leave no task behind."""
+    loop, hosts = simulation.loop, simulation.hosts
+    losses: list[PeerLost] = []
+
+    async def outlast_faults(name: str, task: asyncio.Task[Any]) -> Any:
+        """A crash or a loss does not end the run: each survivor finds out in its own time."""
+        try:
+            return await task
+        except (ProtocolError, asyncio.CancelledError) as error:
+            if hosts[name].crashed:
+                return None
+            if not isinstance(error, PeerLost):
+                raise
+            losses.append(error)
+
+    tasks = {a.name: hosts[a.name].start(a.play(parties[a.name])) for a in actors}
+    playing = asyncio.gather(*starmap(outlast_faults, tasks.items()))
     try:
         endings: list[asyncio.Future[Any]] = [playing, loop.idle()]
         await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
         if not playing.done():
             finished = {actor.name for actor in actors if actor.finished}
-            stuck = [actor for actor in actors if not actor.finished]
+            stuck = [actor for actor in actors if not tasks[actor.name].done()]
             raise Deadlock("\n  ".join(["deadlock:", *describe_waits(stuck, finished)]))
         results = playing.result()
     finally:
@@ -97,6 +111,18 @@ async def _supervise(
         await loop.idle()  # also lets messages in flight land
         if playing.done() and not playing.cancelled():
             playing.exception()  # marks it as seen
+    _raise_faults(simulation, losses)
     if unread := [line for actor in actors for line in actor.unread()]:
         raise UnreadMail("\n  ".join(["unread mail:", *unread]))
     return dict(zip(parties, results, strict=True))
+
+
+def _raise_faults(simulation: Simulation, losses: list[PeerLost]) -> None:
+    """The first survivor's error, with the others' as notes; else a crash that stopped no other."""
+    if losses:
+        for later in losses[1:]:
+            losses[0].add_note(str(later))
+        raise losses[0]
+    for name, time_ns in simulation.network.faults.crashes.items():
+        if simulation.hosts[name].crashed:
+            raise PartyError(name, f"it crashed at {format_seconds(time_ns / SECOND)}")

@@ -1,18 +1,21 @@
-"""The description of a network: defaults, and overrides by host and by link."""
+"""The description of a network: defaults, regions, overrides by host and by link, and faults."""
 
-import math
 import tomllib
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 
 from netsim.errors import BadInput
-from netsim.units import SECOND, format_rate, format_seconds, parse_delay, parse_rate
+from netsim.faults import Faults
+from netsim.regions import Geography, read_round_trips
+from netsim.specs import LinkSpec, NetworkTable
+from netsim.units import SECOND, format_bytes, format_rate, format_seconds
 
-WIRES = ("ideal",)
+WIRES = ("tcp", "ideal")
 PRESETS = {
     "lan": {"rtt": "0.3ms", "bandwidth": "3Gbit/s"},
     "wan": {"rtt": "40ms", "bandwidth": "400Mbit/s"},
@@ -20,75 +23,13 @@ PRESETS = {
 }
 
 
-@dataclass(frozen=True)
-class LinkSpec:
-    """One direction between two hosts."""
-
-    latency_ns: int = 0
-    bandwidth_bit_s: float = math.inf
-    jitter_ns: int = 0
-
-
-@dataclass(frozen=True)
-class HostSpec:
-    """Rates that all of a host's links share."""
-
-    up_bit_s: float = math.inf
-    down_bit_s: float = math.inf
-
-
-class _Settings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
-    # Numbers pass here so that the unit parsers can say what is missing.
-    latency: str | float | None = None
-    rtt: str | float | None = None
-    bandwidth: str | float | None = None
-    jitter: str | float | None = None
-
-    def changes(self) -> dict[str, Any]:
-        """The fields of a `LinkSpec` that these settings give."""
-        if self.latency is not None and self.rtt is not None:
-            raise BadInput("give latency (one way) or rtt (round trip), not both")
-        changes: dict[str, Any] = {}
-        if self.latency is not None:
-            changes["latency_ns"] = parse_delay(self.latency, "latency")
-        if self.rtt is not None:
-            changes["latency_ns"] = parse_delay(self.rtt, "rtt") // 2
-        if self.bandwidth is not None:
-            changes["bandwidth_bit_s"] = parse_rate(self.bandwidth, "bandwidth")
-        if self.jitter is not None:
-            changes["jitter_ns"] = parse_delay(self.jitter, "jitter")
-        return changes
-
-
-class _HostSettings(_Settings):
-    up: str | float = "inf"
-    down: str | float = "inf"
-
-
-class _LinkSettings(_Settings, rename={"sender": "from", "receiver": "to"}):
-    between: tuple[str, str] | None = None
-    sender: str | None = None
-    receiver: str | None = None
-
-    def directions(self) -> list[tuple[str, str]]:
-        if self.between and not (self.sender or self.receiver):
-            return [self.between, self.between[::-1]]
-        if self.sender and self.receiver and not self.between:
-            return [(self.sender, self.receiver)]
-        raise BadInput("each of links needs either between = [a, b], or from and to")
-
-
-class _NetworkSettings(_Settings):
-    wire: str = "ideal"
-    hosts: dict[str, _HostSettings] = {}
-    links: list[_LinkSettings] = []
-
-
 class Network:
     """What links between hosts are like. It holds no state, so one serves any number of runs.
 
     `latency` is one way; give it or `rtt`. `jitter` adds a uniform delay of up to that much to
-    each message. `hosts` and `links` override the defaults, as the tables of a network file do.
+    each message. `window` limits the bytes in flight on the tcp wire. `hosts`, `links` and
+    `faults` are the tables of a network file. `round_trips` is a CSV of those between regions;
+    it is read at once, so a network depends on no file.
     """
 
     def __init__(
@@ -99,11 +40,15 @@ class Network:
         bandwidth: str | None = None,
         jitter: str | None = None,
         wire: str | None = None,
+        window: str | None = None,
+        round_trips: str | Path | Mapping[str, Mapping[str, str]] | None = None,
         hosts: Mapping[str, Mapping[str, str]] | None = None,
         links: Sequence[Mapping[str, Any]] | None = None,
+        faults: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
         given = {"latency": latency, "rtt": rtt, "bandwidth": bandwidth, "jitter": jitter}
-        self._configure(_present(given | {"wire": wire, "hosts": hosts, "links": links}))
+        tables = {"round_trips": round_trips, "hosts": hosts, "links": links, "faults": faults}
+        self._configure(_present(given | {"wire": wire, "window": window} | tables), Path())
 
     @classmethod
     def load(cls, source: str | Path) -> Self:
@@ -111,7 +56,8 @@ class Network:
         if source in PRESETS:
             return cls._from_settings(PRESETS[str(source)])
         try:
-            return cls._from_settings(tomllib.loads(Path(source).read_text("utf-8-sig")))
+            settings = tomllib.loads(Path(source).read_text("utf-8-sig"))
+            return cls._from_settings(settings, Path(source).parent)
         except OSError as error:
             raise BadInput(
                 f"network {str(source)!r} is neither a preset ({', '.join(PRESETS)}) "
@@ -127,26 +73,38 @@ class Network:
         kept = {key: value for key, value in self.settings.items() if key not in replaced}
         return self._from_settings(kept | changes)
 
+    def with_crash(self, role: str, *, at: str) -> Self:
+        """A copy in which that party's process dies, so long after the run's start."""
+        return self._with_fault({"crash": role, "at": at})
+
+    def with_partition(self, a: str, b: str, *, at: str, heal: str | None = None) -> Self:
+        """A copy in which nothing passes between two parties from `at` until `heal`."""
+        return self._with_fault(_present({"partition": [a, b], "at": at, "heal": heal}))
+
     def link(self, sender: str, receiver: str) -> LinkSpec:
         """Where both hosts override one figure, the link gets the worse of the two."""
         changes = dict(self._host_changes.get(sender, {}))
         for key, value in self._host_changes.get(receiver, {}).items():
-            worse = min if key == "bandwidth_bit_s" else max
+            worse = min if key in ("bandwidth_bit_s", "window_bytes") else max
             changes[key] = worse(value, changes.get(key, value))
+        if (latency := self._geography.latency_ns(sender, receiver)) is not None:
+            changes.setdefault("latency_ns", latency)
         changes |= self._link_changes.get((sender, receiver), {})
         return replace(self.default, **changes) if changes else self.default
 
-    def host(self, name: str) -> HostSpec:
-        return self._hosts.get(name, HostSpec())
-
     def check_hosts(self, names: Collection[str]) -> None:
         """Refuse an override for a host that is not in the run: it is most likely misspelt."""
-        named = {*self._hosts, *(name for pair in self._link_changes for name in pair)}
-        if unknown := sorted(named - set(names)):
+        named = {*self.hosts, *(name for pair in self._link_changes for name in pair)}
+        if unknown := sorted((named | self.faults.hosts()) - set(names)):
             raise BadInput(
                 f"the network names the unknown role {unknown[0]!r}; "
                 f"the roles are {', '.join(names)}"
             )
+        places = self._geography.places
+        if self.settings.get("round_trips") and not self.settings.keys() & {"latency", "rtt"}:
+            for name in names:
+                if name not in places:
+                    raise BadInput(f"{name!r} needs a region, or the network a default rtt")
 
     @property
     def latency_s(self) -> float:
@@ -157,41 +115,55 @@ class Network:
         return self.default.bandwidth_bit_s
 
     def __str__(self) -> str:
-        parts = [
-            format_rate(self.bandwidth_bit_s),
-            f"{format_seconds(2 * self.latency_s)} round trip",
-            f"{self.wire} wire",
-        ]
+        parts = [format_rate(self.bandwidth_bit_s)]
+        regional = self._geography.latencies_ns()
+        if not regional or self.default.latency_ns:
+            parts.append(f"{format_seconds(2 * self.latency_s)} round trip")
+        if regional:
+            ends = (format_seconds(2 * end(regional) / SECOND) for end in (min, max))
+            parts.append(f"{' to '.join(dict.fromkeys(ends))} round trip by region")
+        parts.append(f"{self.wire} wire")
+        if "window" in self.settings:
+            parts.append(f"window of {format_bytes(self.default.window_bytes)}")
         if self.default.jitter_ns:
             parts.append(f"jitter up to {format_seconds(self.default.jitter_ns / SECOND)}")
-        if self._hosts or self._link_changes:
+        tables = self.settings.get("hosts", {}).values()
+        if self._link_changes or any(table.keys() - {"region"} for table in tables):
             parts.append("with overrides by host or link")
+        if self.faults:
+            parts.append("with faults")
         return ", ".join(parts)
 
     def __repr__(self) -> str:
         return f"Network({', '.join(f'{key}={value!r}' for key, value in self.settings.items())})"
 
+    def _with_fault(self, fault: Mapping[str, Any]) -> Self:
+        faults = [*self.settings.get("faults", ()), fault]
+        return self._from_settings(self.settings | {"faults": faults})
+
     @classmethod
-    def _from_settings(cls, settings: Mapping[str, Any]) -> Self:
+    def _from_settings(cls, settings: Mapping[str, Any], folder: Path = Path()) -> Self:
         network = cls.__new__(cls)
-        network._configure(settings)
+        network._configure(settings, folder)
         return network
 
-    def _configure(self, settings: Mapping[str, Any]) -> None:
+    def _configure(self, settings: Mapping[str, Any], folder: Path) -> None:
+        if isinstance(source := settings.get("round_trips"), str | Path):
+            settings = {**settings, "round_trips": read_round_trips(folder / source)}
         try:
-            parsed = msgspec.convert(settings, _NetworkSettings)
+            parsed = msgspec.convert(settings, NetworkTable)
         except msgspec.ValidationError as error:
             raise BadInput(str(error)) from None
         if parsed.wire not in WIRES:
             raise BadInput(f"wire {parsed.wire!r} is not one of {', '.join(WIRES)}")
-        self.settings = dict(settings)
+        self.settings = deepcopy(dict(settings))
         self.wire = parsed.wire
         self.default = LinkSpec(**parsed.changes())
         self._host_changes = {name: host.changes() for name, host in parsed.hosts.items()}
-        self._hosts = {
-            name: HostSpec(parse_rate(host.up, "up"), parse_rate(host.down, "down"))
-            for name, host in parsed.hosts.items()
-        }
+        self.hosts = {name: host.spec() for name, host in parsed.hosts.items()}
+        places = {name: host.region for name, host in parsed.hosts.items()}
+        self._geography = Geography(_present(places), parsed.round_trips)
+        self.faults = Faults(parsed.faults)
         self._link_changes: dict[tuple[str, str], dict[str, Any]] = {}
         for link in parsed.links:
             for direction in link.directions():

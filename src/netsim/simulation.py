@@ -1,16 +1,18 @@
 """Hosts joined by simulated links, on one virtual-time loop."""
 
 import asyncio
-import math
-from collections.abc import Callable, Collection, Coroutine
+from collections import Counter
+from collections.abc import Callable, Collection, Coroutine, Iterable
 from contextvars import copy_context
-from typing import Any
+from typing import Any, cast
 
-from netsim.links import Link, Queue
+from netsim.faults import SILENCE_NS, held_up
+from netsim.links import Link, Links
 from netsim.loop import VirtualLoop
 from netsim.network import Network
 from netsim.processor import RUNS_ON, Processor
-from netsim.transport import LENGTH_PREFIX, Frame
+from netsim.transport import DIED, LENGTH_PREFIX, SILENT, Frame
+from netsim.units import NEVER
 
 
 class Simulation:
@@ -28,20 +30,23 @@ class Simulation:
         read_cpu: Callable[[], int] | None = None,
     ) -> None:
         network.check_hosts(names)
-        self.network, self.seed = network, seed
+        self.network, self.links = network, Links(network, seed)
         self.loop = VirtualLoop()  # type: ignore[abstract]
-        self.hosts = {name: SimulatedHost(self, name, Processor(read_cpu)) for name in names}
+        self.unaware = dict.fromkeys(names)
+        """The hosts to which no news of a death is on its way."""
+        kind = FallibleHost if network.faults else SimulatedHost
+        self.hosts = {name: kind(self, name, Processor(read_cpu)) for name in names}
 
 
 class SimulatedHost:
     """A `Host` in a simulation."""
 
+    crashed = False
+
     def __init__(self, simulation: Simulation, name: str, processor: Processor) -> None:
         self.name = name
         self.lap = processor.lap
         self._simulation, self._loop, self._processor = simulation, simulation.loop, processor
-        spec = simulation.network.host(name)
-        self._up, self._down = _shared(spec.up_bit_s), _shared(spec.down_bit_s)
         self._routes: dict[str, tuple[Link, SimulatedHost]] = {}
 
     def start(self, coroutine: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
@@ -61,6 +66,11 @@ class SimulatedHost:
     def send(self, to: str, frame: Frame) -> None:
         link, peer = self._routes.get(to) or self._connect(to)
         head, tail = link.cross(self._processor.clock, len(frame) + LENGTH_PREFIX)
+        self._dispatch(link, peer, frame, head, tail)
+
+    def _dispatch(
+        self, link: Link, peer: "SimulatedHost", frame: Frame, head: int, tail: int
+    ) -> None:
         if link.shares_downlink:
             self._loop.at(head, peer._descend, (self.name, frame, link, tail))
         else:
@@ -68,11 +78,8 @@ class SimulatedHost:
 
     def _connect(self, to: str) -> tuple[Link, "SimulatedHost"]:
         simulation = self._simulation
-        peer = simulation.hosts[to]
-        seed = repr((simulation.seed, self.name, to))
-        link = Link(simulation.network.link(self.name, to), self._up, peer._down, seed)
-        self._routes[to] = link, peer
-        return link, peer
+        self._routes[to] = simulation.links.connect(self.name, to), simulation.hosts[to]
+        return self._routes[to]
 
     def _descend(self, event: Any) -> None:
         sender, frame, link, tail = event.value
@@ -83,5 +90,89 @@ class SimulatedHost:
         self._deliver(*event.value)
 
 
-def _shared(bit_s: float) -> Queue | None:
-    return None if math.isinf(bit_s) else Queue(bit_s)
+class FallibleHost(SimulatedHost):
+    """A host on a network with faults. It tells its party of losses as real sockets would."""
+
+    def __init__(self, simulation: Simulation, name: str, processor: Processor) -> None:
+        super().__init__(simulation, name, processor)
+        self._crash_at = simulation.network.faults.crashes.get(name, NEVER)
+        self._finished_at = NEVER
+        self._cut_off: set[str] = set()  # peers who will never get some message of this host's
+        self._in_flight: Counter[str] = Counter()  # to this host, by sender
+        self._dead: set[str] = set()  # known to be so, with their last messages in flight
+
+    @property
+    def crashed(self) -> bool:  # type: ignore[override]
+        """Whether the crash came before the party's end, by its own clock."""
+        return min(self.now(), self._finished_at) >= self._crash_at
+
+    def start(self, coroutine: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        task = super().start(coroutine)
+        task.add_done_callback(self._end)
+        if self._crash_at < NEVER:
+            self._loop.at(self._crash_at, self._crash, task)
+        for (peer, host), outages in self._simulation.network.faults.outages.items():
+            start, end = outages[-1]
+            if host == self.name and end == NEVER:
+                self._loop.at(start + SILENCE_NS, self._give_up, (peer, start))
+        return task
+
+    def _dispatch(
+        self, link: Link, peer: SimulatedHost, frame: Frame, head: int, tail: int
+    ) -> None:
+        assert isinstance(peer, FallibleHost)
+        outages = self._simulation.network.faults.outages.get((self.name, peer.name), [])
+        left_at = held_up(outages, self.now(), link.left_at)
+        if tail >= NEVER or left_at >= self._crash_at or peer.name in self._cut_off:
+            self._cut_off.add(peer.name)
+        else:
+            peer._in_flight[self.name] += 1
+            super()._dispatch(link, peer, frame, head, tail)
+
+    def _arrive(self, event: Any) -> None:
+        super()._arrive(event)
+        self._in_flight[sender := event.value[0]] -= 1
+        self._report_death(sender)
+
+    def _end(self, task: asyncio.Task[Any]) -> None:
+        if self.crashed:
+            return
+        if task.cancelled() or task.exception():
+            self._announce_death(self.now(), list(self._simulation.unaware))
+        else:
+            self._finished_at = self.now()
+
+    def _crash(self, event: Any) -> None:
+        event.value.cancel()
+        # A party that has returned is missed only by those whose mail it had yet to send.
+        missed_by = self._simulation.hosts if self._finished_at == NEVER else sorted(self._cut_off)
+        self._announce_death(self._crash_at, missed_by)
+
+    def _announce_death(self, time_ns: int, peers: Iterable[str]) -> None:
+        """A dead process's connections close, and that crosses each link as a message would."""
+        simulation, network = self._simulation, self._simulation.network
+        for name in peers:
+            if name != self.name:
+                due = time_ns + network.link(self.name, name).latency_ns
+                arrival = held_up(network.faults.outages.get((self.name, name), []), time_ns, due)
+                if arrival == due:
+                    simulation.unaware.pop(name, None)
+                if arrival < NEVER:
+                    self._loop.at(arrival, self._fallible(name)._learn_of_death, self.name)
+
+    def _learn_of_death(self, event: Any) -> None:
+        self._dead.add(event.value)
+        self._report_death(event.value)
+
+    def _report_death(self, peer: str) -> None:
+        if peer in self._dead and not self._in_flight[peer]:
+            self._lost(peer, DIED)
+
+    def _give_up(self, event: Any) -> None:
+        name, silent_since = event.value
+        peer, link = self._fallible(name), self._simulation.network.link(name, self.name)
+        if peer._finished_at + link.latency_ns >= silent_since or self.name in peer._cut_off:
+            self._lost(name, SILENT)
+
+    def _fallible(self, name: str) -> "FallibleHost":
+        return cast(FallibleHost, self._simulation.hosts[name])

@@ -1,0 +1,84 @@
+"""Hosts placed in regions, and the measured round trips between regions."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Mapping
+from itertools import product
+from pathlib import Path
+
+from netsim.errors import BadInput
+from netsim.units import parse_delay
+
+_COLUMNS = ("from", "to", "rtt_ms")
+
+
+def read_round_trips(path: Path) -> dict[str, dict[str, str]]:
+    """A CSV of `from`, `to` and `rtt_ms`, as the table that a network file could hold itself."""
+    try:
+        text = path.read_text("utf-8-sig")
+        rows = csv.reader(io.StringIO(text), delimiter=max(",;\t", key=text.count))
+        lines = [(rows.line_num, [cell.strip() for cell in row]) for row in rows if any(row)]
+    except (OSError, UnicodeError, csv.Error) as error:
+        raise BadInput(f"round_trips {str(path)!r} is not a readable UTF-8 CSV: {error}") from None
+    header = [name.lower() for name in lines[0][1]] if lines else []
+    if any(header.count(name) != 1 for name in _COLUMNS) or len(lines) < 2:
+        raise BadInput(f"{path} must begin with the columns {', '.join(_COLUMNS)}, and have rows")
+    table: dict[str, dict[str, str]] = {}
+    for number, cells in lines[1:]:
+        where = f"{path}, line {number}"
+        if len(cells) != len(header):
+            raise BadInput(f"{where}: {len(cells)} cells under {len(header)} columns")
+        source, target, milliseconds = (cells[header.index(name)] for name in _COLUMNS)
+        rtt = f"{milliseconds}ms"
+        try:
+            parse_delay(rtt)
+        except BadInput:
+            raise BadInput(f"{where}: rtt_ms {milliseconds!r} is not like 12.5") from None
+        if table.setdefault(source, {}).setdefault(target, rtt) != rtt:
+            raise BadInput(f"{where}: a second, different round trip from {source} to {target}")
+    return table
+
+
+class Geography:
+    """`places` gives each host's region. A round trip listed one way only serves for both."""
+
+    def __init__(
+        self, places: Mapping[str, str], round_trips: Mapping[str, Mapping[str, str | float]]
+    ) -> None:
+        self.places = places
+        listed = {
+            (source, target): parse_delay(rtt, f"round trip from {source} to {target}") // 2
+            for source, row in round_trips.items()
+            for target, rtt in row.items()
+        }
+        self._latencies = {(b, a): latency for (a, b), latency in listed.items()} | listed
+        self._check()
+
+    def latency_ns(self, sender: str, receiver: str) -> int | None:
+        """None unless both hosts are placed."""
+        if sender in self.places and receiver in self.places:
+            return self._latencies[self.places[sender], self.places[receiver]]
+        return None
+
+    def latencies_ns(self) -> list[int]:
+        """For each pair of regions that a link joins."""
+        return [self._latencies[pair] for pair in self._joined()]
+
+    def _joined(self) -> list[tuple[str, str]]:
+        regions = Counter(self.places.values())
+        return [(a, b) for a, b in product(regions, regions) if a != b or regions[a] > 1]
+
+    def _check(self) -> None:
+        known = {region for region, _ in self._latencies}
+        for host, region in self.places.items():
+            if not known:
+                raise BadInput(f"{host!r} has a region, so the network needs round_trips")
+            if region not in known:
+                raise BadInput(
+                    f"{host!r} is in the unknown region {region!r}; "
+                    f"the regions are {', '.join(sorted(known))}"
+                )
+        for source, target in self._joined():
+            if (source, target) not in self._latencies:
+                raise BadInput(f"round_trips has no entry from {source} to {target}")

@@ -1,0 +1,145 @@
+"""What holds on both wires, and the ideal wire's exact times."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from actors import run
+from netsim import Network
+from netsim.links import Links, SharedRate
+from netsim.network import WIRES
+
+MS, MB = 10**6, 10**6
+
+
+def arrivals(network, sends, seed=0):
+    link = Links(network, seed).connect("a", "b")
+    return [link.cross(now, size)[1] for now, size in sends]
+
+
+def seconds_to_move(network, flows):
+    """When a megabyte along each (sender, receiver) has arrived."""
+
+    async def party(me):
+        for sender, receiver in flows:
+            if sender == me.name:
+                await me.send(receiver, bytes(MB))
+        for sender, receiver in flows:
+            if receiver == me.name:
+                await me.recv(sender)
+
+    names = [name for flow in flows for name in flow]
+    return run(dict.fromkeys(names, party), network, compute="none").cost.seconds
+
+
+def test_a_message_takes_its_transmission_and_the_latency():
+    network = Network(latency="20ms", bandwidth="100Mbit/s", wire="ideal")
+    assert arrivals(network, [(5 * MS, MB)]) == [(5 + 80 + 20) * MS]
+
+
+def test_ten_messages_take_as_long_as_one_of_their_total_size():
+    network = Network(rtt="40ms", bandwidth="100Mbit/s", wire="ideal")
+    assert arrivals(network, [(0, MB)] * 10)[-1] == arrivals(network, [(0, 10 * MB)])[0]
+
+
+@pytest.mark.parametrize("wire", WIRES)
+def test_a_hundred_ping_pongs_at_40_ms_take_four_seconds(wire):
+    async def ping(me):
+        for _ in range(100):
+            await me.send("pong", 1)
+            await me.recv("pong")
+
+    async def pong(me):
+        for _ in range(100):
+            await me.send("ping", await me.recv("ping"))
+
+    cost = run({"ping": ping, "pong": pong}, Network(rtt="40ms", wire=wire), compute="none").cost
+    assert (cost.seconds, cost.rounds) == (4, 200)
+
+
+@pytest.mark.parametrize("wire", WIRES)
+def test_directions_do_not_share_a_queue(wire):
+    network = Network(rtt="40ms", bandwidth="8Mbit/s", wire=wire)
+    assert seconds_to_move(network, ["ab", "ba"]) == seconds_to_move(network, ["ab"])
+
+
+@pytest.mark.parametrize(("wire", "headers"), [("ideal", 1), ("tcp", 1514 / 1448)])
+@pytest.mark.parametrize(
+    ("hosts", "flows", "seconds"),
+    [
+        ({}, ["ab", "ac", "ad"], 0.1),
+        ({"a": {"up": "1MB/s"}}, ["ab", "ac", "ad"], 3),
+        ({"a": {"down": "1MB/s"}}, ["ba", "ca", "da"], 3),
+        ({"a": {"down": "1MB/s"}}, ["ab", "ac", "ad"], 0.1),
+        ({"a": {"up": "1MB/s"}, "b": {"down": "2MB/s"}}, ["ab"], 1),
+        ({"a": {"up": "2MB/s"}, "b": {"down": "1MB/s"}}, ["ab"], 1),
+    ],
+)
+def test_a_hosts_rate_is_shared_and_the_slowest_stage_sets_the_pace(
+    wire, headers, hosts, flows, seconds
+):
+    network = Network(bandwidth="10MB/s", wire=wire, hosts=hosts)
+    assert seconds_to_move(network, flows) == pytest.approx(seconds * headers, rel=1e-3)
+
+
+def test_a_downlink_serves_whichever_message_reaches_it_first():
+    async def send(me):
+        await me.send("hub", bytes(MB))
+
+    async def hub(me):
+        return [(await me.recv_any())[0] for _ in range(2)]
+
+    hosts = {"hub": {"down": "10MB/s"}, "far": {"latency": "1s"}}
+    network = Network(wire="ideal", hosts=hosts)
+    outcome = run({"far": send, "near": send, "hub": hub}, network, compute="none")
+    assert outcome.results["hub"] == ["near", "far"]
+    assert outcome.cost.seconds == pytest.approx(1.1, rel=1e-4)
+
+
+def test_jitter_is_uniform_within_its_bound_and_repeats_with_the_seed():
+    network = Network(latency="10ms", jitter="4ms", wire="ideal")
+    sends = [(step * 10 * MS, 8) for step in range(2000)]
+    extra = np.subtract(arrivals(network, sends), [now + 10 * MS for now, _ in sends]) / MS
+    assert 0 <= extra.min() < 0.1 and 3.9 < extra.max() <= 4
+    assert extra.mean() == pytest.approx(2, abs=0.1)
+    assert arrivals(network, sends) == arrivals(network, sends) != arrivals(network, sends, 1)
+
+
+@given(
+    wire=st.sampled_from(WIRES),
+    latency=st.sampled_from(["0", "1ms", "70ms"]),
+    rates=st.tuples(*[st.sampled_from(["inf", "1Mbit/s", "1Gbit/s"])] * 3),
+    jitter=st.sampled_from(["0", "50ms"]),
+    outage=st.booleans(),
+    steps=st.lists(st.tuples(st.integers(0, 300 * MS), st.integers(1, MB)), max_size=12),
+)
+def test_no_message_overtakes_or_beats_the_slowest_rate(
+    wire, latency, rates, jitter, outage, steps
+):
+    hosts = {"a": {"up": rates[0]}, "b": {"down": rates[1]}}
+    network = Network(wire=wire, latency=latency, bandwidth=rates[2], jitter=jitter, hosts=hosts)
+    if outage:
+        network = network.with_partition("a", "b", at="200ms", heal="900ms")
+    link = Links(network, 0).connect("a", "b")
+    ns_per_byte = 8000 if "1Mbit/s" in rates else 8 if "1Gbit/s" in rates else 0
+    now = total = last_head = last_arrival = 0
+    for pause, size in steps:
+        now, total = now + pause, total + size
+        head, arrival = link.cross(now, size)
+        if link.shares_downlink:
+            arrival = link.descend(head, arrival, size)
+        assert last_head <= head <= arrival and last_arrival <= arrival
+        soonest = max(now + size * ns_per_byte, total * ns_per_byte)
+        assert arrival >= soonest + network.default.latency_ns
+        last_head, last_arrival = head, arrival
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 30), st.integers(1, 12)), max_size=25))
+def test_a_shared_rate_agrees_with_booking_each_nanosecond(requests):
+    rate, taken, now = SharedRate(8e9), set(), 0
+    for pause, ahead, size in requests:
+        now += pause
+        slots = [slot for slot in range(now + ahead, 600) if slot not in taken][:size]
+        taken.update(slots)
+        assert rate.reserve(now, now + ahead, size) == (slots[0], slots[-1] + 1)
