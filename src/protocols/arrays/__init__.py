@@ -1,0 +1,1 @@
+"""Secret arrays, and the numerics that are written once for every engine."""

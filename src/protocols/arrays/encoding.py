@@ -1,0 +1,44 @@
+"""Numbers to ring elements and back: x is kept as round(x × 2**fraction)."""
+
+from typing import Any
+
+import numpy as np
+
+from actors import BadInput
+from protocols.arrays.rings import Ring
+
+
+def encode(value: Any, ring: Ring, fraction: int) -> np.ndarray:
+    """int64, or uint64 for a boolean ring. Refuses what does not fit, without showing it.
+
+    Two bits are kept spare: one for the sign, and one so that any two values have a difference.
+    """
+    numbers = np.asarray(value)
+    if numbers.dtype.kind not in "biuf":
+        raise BadInput("a value to encode is not an array of real numbers that fit 64 bits")
+    if numbers.dtype.kind == "f":
+        if not np.isfinite(numbers).all():
+            raise BadInput("a value to encode is NaN or infinite")
+        if not fraction and (numbers != np.floor(numbers)).any():
+            raise BadInput("a value to encode as an integer is not a whole number")
+    low, high = (numbers.min().item(), numbers.max().item()) if numbers.size else (0, 0)
+    if ring.boolean:
+        if low < 0 or high >= 2**ring.bits:
+            raise BadInput(f"a value to encode is not an unsigned integer of {ring.bits} bits")
+        return numbers.astype(np.uint64)
+    largest, limit = max(-low, high), ring.bits - 2 - fraction
+    if largest >= 2**limit or round(largest * 2**fraction) >= 2 ** (ring.bits - 2):
+        raise BadInput(
+            f"a value is too large to encode: with {fraction} fractional bits of {ring.bits}, "
+            f"magnitudes must be under 2**{limit}"
+        )
+    if numbers.dtype.kind == "f":
+        return np.asarray(np.rint(np.multiply(numbers, 2.0**fraction, dtype=float)), np.int64)
+    return np.asarray(numbers.astype(np.int64) << fraction)
+
+
+def decode(words: np.ndarray, ring: Ring, fraction: int) -> np.ndarray:
+    """float64 for fixed point, int64 for integers, bool for bits, unsigned for boolean words."""
+    if ring.boolean:
+        return ring.reduce(words).astype(bool if ring.bits == 1 else ring.dtype)
+    return np.asarray(ring.signed(words) * 2.0**-fraction) if fraction else ring.signed(words)

@@ -1,0 +1,76 @@
+"""The sets that shares live in."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from actors import BadInput, Stream
+from protocols.kernels.packing import pack, unpack
+
+
+@dataclass(frozen=True)
+class Ring:
+    """Integers modulo 2**bits or, if `boolean`, words of that many bits under XOR and AND.
+
+    Elements are kept in the narrowest unsigned type. Its spare high bits may hold anything;
+    they are dropped by `reduce`, and never reach the wire.
+    """
+
+    bits: int = 64
+    boolean: bool = False
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.bits <= 64:
+            raise BadInput(f"a width of {self.bits} bits is not between 1 and 64")
+
+    def __str__(self) -> str:
+        return f"{self.bits}-bit {'boolean' if self.boolean else 'arithmetic'}"
+
+    @cached_property
+    def dtype(self) -> np.dtype:
+        return np.min_scalar_type(2**self.bits - 1)
+
+    @property
+    def add(self) -> np.ufunc:
+        return np.bitwise_xor if self.boolean else np.add
+
+    @property
+    def subtract(self) -> np.ufunc:
+        return np.bitwise_xor if self.boolean else np.subtract
+
+    @property
+    def multiply(self) -> np.ufunc:
+        return np.bitwise_and if self.boolean else np.multiply
+
+    @property
+    def _fills_dtype(self) -> bool:
+        return self.bits == 8 * self.dtype.itemsize
+
+    def reduce(self, words: np.ndarray) -> np.ndarray:
+        """Elements as unsigned numbers."""
+        return words if self._fills_dtype else np.asarray(words & (2**self.bits - 1))
+
+    def signed(self, words: np.ndarray) -> np.ndarray:
+        """Elements as int64, in two's complement."""
+        wide, spare = words.astype(np.int64), 64 - self.bits
+        return np.asarray(wide << spare >> spare) if spare else wide
+
+    def zeros(self, shape: tuple[int, ...]) -> np.ndarray:
+        """A read-only array that takes no memory."""
+        return np.ndarray(shape, self.dtype, bytes(8), strides=(0,) * len(shape))
+
+    def random(self, stream: Stream, shape: tuple[int, ...]) -> np.ndarray:
+        return stream.words(shape, self.dtype)
+
+    def pack(self, words: np.ndarray) -> np.ndarray:
+        return words if self._fills_dtype else pack(np.asarray(words), self.bits)
+
+    def unpack(self, packed: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        if self._fills_dtype:
+            return np.asarray(packed).reshape(shape)
+        return unpack(packed, math.prod(shape), self.bits, self.dtype).reshape(shape)
+
+
+BIT = Ring(1, boolean=True)

@@ -1,0 +1,55 @@
+"""Narrow values end to end, so that the wire carries only their bits."""
+
+import numpy as np
+
+from protocols.kernels import kernel
+
+
+def pack(words: np.ndarray, bits: int) -> np.ndarray:
+    """The low `bits` of each word, as ⌈size × bits / 8⌉ bytes."""
+    if bits == 1:
+        return np.packbits(words.reshape(-1) & 1, bitorder="little")
+    packed = np.empty(words.size * bits // 64 + 1, np.uint64)
+    _pack(np.require(words.reshape(-1), requirements="CW"), np.uint64(bits), packed)
+    return packed.view(np.uint8)[: -(-words.size * bits // 8)]
+
+
+def unpack(packed: np.ndarray, count: int, bits: int, dtype: np.dtype) -> np.ndarray:
+    """The inverse of `pack`."""
+    if packed.shape != (-(-count * bits // 8),):
+        raise ValueError(f"{packed.size} bytes do not hold {count} values of {bits} bits")
+    if bits == 1:
+        return np.unpackbits(packed, count=count, bitorder="little")
+    padded = np.empty(len(packed) // 8 + 2, np.uint64)
+    padded.view(np.uint8)[: len(packed)] = packed
+    words = np.empty(count, dtype)
+    _unpack(padded, np.uint64(bits), words)
+    return words
+
+
+@kernel
+def _pack(words: np.ndarray, bits: np.uint64, packed: np.ndarray) -> None:
+    one, width = np.uint64(1), np.uint64(64)
+    low = (one << bits) - one
+    pending = filled = at = np.uint64(0)
+    for i in range(len(words)):
+        value = np.uint64(words[i]) & low
+        pending |= value << filled
+        filled += bits
+        if filled >= width:
+            packed[at] = pending
+            at += one
+            filled -= width
+            pending = value >> (bits - filled)
+    packed[at] = pending
+
+
+@kernel
+def _unpack(packed: np.ndarray, bits: np.uint64, words: np.ndarray) -> None:
+    one, top = np.uint64(1), np.uint64(63)
+    low = (one << bits) - one
+    for i in range(len(words)):
+        start = np.uint64(i) * bits
+        at, offset = start >> np.uint64(6), start & top
+        # Two shifts, because one of 64 places is undefined.
+        words[i] = (packed[at] >> offset | (packed[at + one] << one) << (top - offset)) & low
