@@ -16,7 +16,13 @@ class Entry(NamedTuple):
     summary: str
 
 
-CATALOG: dict[str, Entry] = {}
+CATALOG: dict[str, Entry] = {
+    "primitive": Entry(
+        "scenarios.primitive:Primitive",
+        ("server-1", "server-2", "server-3"),
+        "the price of one operation on secret arrays",
+    ),
+}
 
 
 def find(name: str) -> "type[Scenario]":

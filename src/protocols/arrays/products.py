@@ -62,7 +62,7 @@ async def to_boolean(mpc: "Engine", x: Shared) -> Shared:
 
 @operation
 async def to_arithmetic(mpc: "Engine", x: Shared, *, fraction: int = 0, bits: int = 64) -> Shared:
-    """Boolean-shared bits or words as numbers modulo 2**bits, of which `fraction` are fractional."""
+    """Boolean-shared bits or words as numbers modulo 2**bits, read with that `fraction`."""
     if not x.ring.boolean:
         raise BadInput("to_arithmetic needs boolean shares")
     return await finished(mpc, (await mpc.lift(x, Ring(bits))).replace(fraction=fraction))

@@ -36,7 +36,7 @@ async def shuffle(mpc: "Engine", x: Shared, *others: Shared) -> Any:
 
 @operation
 async def sort(mpc: "Engine", keys: Shared, *payloads: Shared, bits: int | None = None) -> Any:
-    """Sort stably along the keys' last axis. The payloads, whose shapes begin with the keys', follow.
+    """Sort stably along the keys' last axis. Payloads, whose shapes begin with theirs, follow.
 
     Encoded keys must fit `bits`: signed if they are arithmetic, and unsigned if boolean.
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from protocols.kernels import kernel
+from protocols.kernels import dense, kernel
 
 _LANES = 32  # 64×64 blocks transposed side by side, so that the inner loops are vector code
 
@@ -10,7 +10,7 @@ _LANES = 32  # 64×64 blocks transposed side by side, so that the inner loops ar
 def to_planes(words: np.ndarray, bits: int) -> np.ndarray:
     """Row i holds bit i of every word, eight to a byte: the shape is (bits, ⌈size / 8⌉)."""
     planes = np.empty((bits, -(-words.size // 64)), np.uint64)
-    _to_planes(np.require(words.reshape(-1), requirements="CW"), planes)
+    _to_planes(dense(words.reshape(-1)), planes)
     return planes.view(np.uint8)[:, : -(-words.size // 8)]
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from protocols.kernels import kernel
+from protocols.kernels import dense, kernel
 
 _CACHED_BYTES = 1 << 18  # of the right side, kept hot while the left streams past
 
@@ -16,8 +16,8 @@ def matmul(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     shape = (*left.shape[:-1], right.shape[1])
     if not (left.size and right.size):
         return np.zeros(shape, left.dtype)
-    rows = np.require(left.reshape(-1, len(right)), requirements="CW")
-    columns = np.require(right.T, requirements="CW")
+    rows = dense(left.reshape(-1, len(right)))
+    columns = dense(right.T)
     out = np.empty((len(rows), len(columns)), left.dtype)
     _dot_tiles(rows, columns, out, 4 * max(1, _CACHED_BYTES // (4 * columns[0].nbytes)))
     return out.reshape(shape)

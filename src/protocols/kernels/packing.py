@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from protocols.kernels import kernel
+from protocols.kernels import dense, kernel
 
 
 def pack(words: np.ndarray, bits: int) -> np.ndarray:
@@ -10,7 +10,7 @@ def pack(words: np.ndarray, bits: int) -> np.ndarray:
     if bits == 1:
         return np.packbits(words.reshape(-1) & 1, bitorder="little")
     packed = np.empty(words.size * bits // 64 + 1, np.uint64)
-    _pack(np.require(words.reshape(-1), requirements="CW"), np.uint64(bits), packed)
+    _pack(dense(words.reshape(-1)), np.uint64(bits), packed)
     return packed.view(np.uint8)[: -(-words.size * bits // 8)]
 
 

@@ -27,7 +27,7 @@ async def sign_bit(mpc: "Trio", x: Shared, digit_bits: int = 3) -> Shared:
     tops = [] if known is None else [known[-1:] * (mpc.role != SECOND)]
     sign = like.replace(tops, shape=(1, like.shape[1]), form=Form.TRIO)
     if count := -(-(x.ring.bits - 1) // digit_bits):
-        digits = np.zeros((count * digit_bits, like.shape[1]), np.uint8)
+        digits: np.ndarray = np.zeros((count * digit_bits, like.shape[1]), np.uint8)
         if known is not None:
             digits[: x.ring.bits - 1] = ~known[:-1] if mpc.in_pair else known[:-1]
         digits = digits.reshape(count, digit_bits, like.shape[1]).swapaxes(0, 1)

@@ -38,7 +38,8 @@ async def inject(mpc: "Trio", bit: Shared, x: Shared) -> Shared:
     def term() -> np.ndarray:
         ax = a_mask.parts[0]
         np.add(ax, np.multiply(a.parts[0], x.parts[1]), out=ax)
-        return np.where(_known_bit(bit, 0).view(bool), np.subtract(*x.held_as(Form.PAIR), ax), ax)
+        (own,) = x.held_as(Form.PAIR)
+        return np.where(_known_bit(bit, 0).view(bool), np.subtract(own, ax), ax)
 
     return mpc.terms(term, shape, x.ring).replace(fraction=x.fraction)
 

@@ -33,7 +33,8 @@ class Trio(Engine):
         super().__init__(me, fraction)
         self.names = tuple(names)
         self.role = self.role_of(me.name)
-        self._roots, self._lanes = streams, {me: self}
+        self._roots = streams
+        self._lanes: dict[Party, Self] = {me: self}
         self._bind(me)
 
     share = openings.share
