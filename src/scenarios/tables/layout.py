@@ -80,12 +80,13 @@ def _separator(lines: list[str], names: Names, numeric: bool) -> str:
         width, count = _usual_width(rows)
         named = max(names.count(row) for row in rows[:_MOST_TITLES])
         padding = mark.isspace() and "".join(rows[-1][:1]).endswith((",", ";"))
-        if (width > 1 or (named > 1 and mark != " ")) and not padding:
-            scores[mark] = (named if named > 1 else 0, count)
+        if width > 1 or (named > 1 and mark != " "):
+            scores[mark] = (named if named > 1 else 0, not padding, count)
     # Ids and titles hold spaces too, so spaces separate only where nothing else does, or where
     # they leave nothing but numbers: "1,5 2,5".
     last = _split(lines[-1], " ")
-    if " " in scores and len(last) > 1 and all(map(_NUMBER.fullmatch, last)):
+    numbers = len(last) > 1 and all(_NUMBER.fullmatch(cell) and cell[0] != "," for cell in last)
+    if " " in scores and numbers and not scores.get(",", [0])[0]:
         scores.pop(",", None)
     elif set(scores) - {" ", "\t"} or (len(names) == 1 and not _all_values(last[:1])):
         scores.pop(" ", None)
