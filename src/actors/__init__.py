@@ -1,6 +1,7 @@
 """Parties as async actors, and the costs of what they do."""
 
 from actors.costs import Cost, Figures
+from actors.deployment import run_party
 from actors.errors import Deadlock, LaneConflict, PartyError, PeerLost, ProtocolError, UnreadMail
 from actors.log import log_to_stderr
 from actors.outcome import Outcome
@@ -8,12 +9,14 @@ from actors.party import Party, Program
 from actors.simulation import run
 from actors.streams import Stream
 from netsim import BadInput
+from netsim.tcp import Hosts
 
 __all__ = [
     "BadInput",
     "Cost",
     "Deadlock",
     "Figures",
+    "Hosts",
     "LaneConflict",
     "Outcome",
     "Party",
@@ -25,4 +28,5 @@ __all__ = [
     "UnreadMail",
     "log_to_stderr",
     "run",
+    "run_party",
 ]

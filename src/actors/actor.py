@@ -8,13 +8,14 @@ from collections.abc import Collection
 from typing import Any
 
 from actors import codec
-from actors.errors import PartyError, PeerLost
+from actors.errors import MalformedFrame, PartyError, PeerLost
 from actors.log import LOGGER
 from actors.mailbox import Mailbox
 from actors.party import Party, Program
 from actors.streams import Stream
 from actors.trace import Recorder
 from netsim import BadInput, Frame, Host
+from netsim.transport import MALFORMED
 
 GRACE = 2.0
 """Seconds for which a party that has lost a peer may go on with the mail that it has."""
@@ -87,8 +88,12 @@ class Actor:
         ]
 
     def _deliver(self, sender: str, frame: Frame) -> None:
-        head = codec.read_head(sender, frame)
-        self.mailboxes[head.lane].put(sender, head, frame)
+        try:
+            head = codec.read_head(sender, frame)
+        except MalformedFrame:
+            self._lose(sender, MALFORMED)
+        else:
+            self.mailboxes[head.lane].put(sender, head, frame)
 
     def _lose(self, peer: str, reason: str) -> None:
         """From now on a receive that has to wait raises the loss, whoever it waits for."""

@@ -52,6 +52,10 @@ class Cost(Figures):
     """The figures of a whole run, and on demand the same by phase, link and party."""
 
     trace: Trace = field(default_factory=dict, repr=False, compare=False)
+    control_bytes: int | None = field(default=None, repr=False)
+    """On real sockets: greetings, heartbeats and farewells, before TLS and TCP headers."""
+    connect_seconds: float | None = field(default=None, repr=False)
+    """On real sockets: the time before `seconds` began, waiting for late starters included."""
 
     @classmethod
     def of(cls, trace: Trace) -> "Cost":
@@ -98,7 +102,9 @@ class Cost(Figures):
         return {name: Cost.of({name: journal}) for name, journal in self.trace.items()}
 
     def to_json(self) -> dict[str, Any]:
+        sockets = {"control_bytes": self.control_bytes, "connect_seconds": self.connect_seconds}
         return super().to_json() | {
+            **(sockets if self.control_bytes is not None else {}),
             "phases": {path: figures.to_json() for path, figures in self.phases.items()},
             "links": [link.to_json() for link in self.links],
         }

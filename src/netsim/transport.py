@@ -15,8 +15,14 @@ MAX_FRAME = 2**31 + 2**20
 SILENCE_LIMIT = 30.0
 """Seconds for which a link may carry nothing before the peer at its far end is lost."""
 
+
+def silent_for(seconds: float) -> str:
+    return f"its link was silent for {seconds:g} s"
+
+
 DIED = "it stopped before it had finished"
-SILENT = f"its link was silent for {SILENCE_LIMIT:g} s"
+SILENT = silent_for(SILENCE_LIMIT)
+MALFORMED = "it sent a malformed frame"
 """Reasons for a loss, in the same words on every transport."""
 
 

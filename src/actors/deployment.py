@@ -1,0 +1,155 @@
+"""Runs one party on real sockets."""
+
+import asyncio
+import socket
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import Context
+from dataclasses import dataclass, field
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from actors.actor import Actor
+from actors.costs import Cost
+from actors.errors import Deadlock, PeerLost, ProtocolError, UnreadMail
+from actors.outcome import Outcome
+from actors.party import Program
+from actors.trace import Journal
+from actors.waits import describe_waits
+from netsim.stopwatch import measuring
+from netsim.tcp import Hosts, TcpHost
+from netsim.tcp.handshake import CONNECT_TIMEOUT, Handshake, Meeting
+from netsim.tcp.loop import PartyLoop
+from netsim.transport import DIED, SILENCE_LIMIT
+
+# The socket thread waits this long for the GIL after each system call. Python's default is 5 ms.
+_SWITCH_INTERVAL = 0.0002
+
+
+def run_party(
+    program: Program,
+    role: str,
+    hosts: Hosts | str | Path,
+    *,
+    terms: Mapping[str, str] | None = None,
+    timeout: float = CONNECT_TIMEOUT,
+    silence: float = SILENCE_LIMIT,
+    configure: Callable[[socket.socket], None] | None = None,
+) -> Outcome:
+    """Run `program` as `role`, with the other roles of `hosts` wherever they run.
+
+    The outcome holds this role's result and its own sends. All parties must give the same
+    `terms`. `timeout` is the seconds to wait for the others to start, and `silence` those after
+    which a peer that has not been heard is lost. `configure` is called on every new socket.
+    """
+    if not isinstance(hosts, Hosts):
+        hosts = Hosts.load(hosts)
+    agreed = {"version": version("roundwise"), **(terms or {}), "silence": f"{silence:g} s"}
+    meeting = Meeting(hosts, role, agreed, timeout, configure)
+
+    def attend() -> Outcome:
+        with joined(meeting, silence) as play:
+            return conclude({role: play(program)})
+
+    if asyncio._get_running_loop() is None:
+        return Context().run(attend)
+    with ThreadPoolExecutor(1) as worker:  # this thread's loop belongs to the caller
+        return worker.submit(attend).result()
+
+
+@dataclass
+class Ending:
+    """How a run ended for a party that neither failed nor lost a peer."""
+
+    result: Any
+    journal: Journal
+    control_bytes: int
+    connect_seconds: float
+    waits: dict[str, list[str]] = field(default_factory=dict)
+    """Lines for each party in a deadlock. A party knows the details of its own only."""
+    unread: dict[str, list[str]] = field(default_factory=dict)
+    """Likewise for each party with unread mail."""
+
+
+def conclude(endings: Mapping[str, Ending]) -> Outcome:
+    """The outcome of these parties' run, or the error that a simulation would raise."""
+    if lines := _merge({name: ending.waits for name, ending in endings.items()}):
+        raise Deadlock("\n  ".join(["deadlock:", *lines]))
+    if lines := _merge({name: ending.unread for name, ending in endings.items()}):
+        raise UnreadMail("\n  ".join(["unread mail:", *lines]))
+    cost = Cost.of({name: ending.journal for name, ending in endings.items()})
+    cost.control_bytes = sum(ending.control_bytes for ending in endings.values())
+    cost.connect_seconds = max(ending.connect_seconds for ending in endings.values())
+    return Outcome({name: ending.result for name, ending in endings.items()}, cost)
+
+
+def _merge(accounts: Mapping[str, Mapping[str, list[str]]]) -> list[str]:
+    """Each party's own account of itself, and hearsay only of parties that gave none."""
+    own = [line for name, account in accounts.items() for line in account.get(name, [])]
+    hearsay = {
+        party: lines
+        for account in accounts.values()
+        for party, lines in account.items()
+        if party not in accounts
+    }
+    return own + [line for lines in hearsay.values() for line in lines]
+
+
+@contextmanager
+def joined(
+    meeting: Meeting, silence: float, seed: int | None = None
+) -> Iterator[Callable[[Program], Ending]]:
+    """Connect, and give a function that plays one program. The peers hear of a failure on exit."""
+    with ExitStack() as stack:
+        stopwatch = stack.enter_context(measuring())
+        stack.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(_SWITCH_INTERVAL)
+        loop = PartyLoop()
+        stack.enter_context(asyncio.Runner(loop_factory=lambda: loop))
+        began = monotonic()
+        try:
+            connections = loop.run_until_complete(Handshake(meeting).connect())
+        except TimeoutError as error:
+            raise ProtocolError(str(error)) from None
+        connect_seconds = monotonic() - began
+        host = TcpHost(meeting.name, connections, loop, stopwatch.read, silence)
+        stack.callback(host.close)
+        actor = Actor(host, meeting.hosts.roles.keys(), seed)
+        supervise = partial(_supervise, host, actor, connect_seconds)
+        try:
+            yield lambda program: loop.run_until_complete(supervise(program))
+        except (Deadlock, UnreadMail):
+            raise  # every party knows
+        except BaseException:
+            loss = actor.loss
+            host.abort(*((loss.peer, loss.reason) if loss else host.loss or (host.name, DIED)))
+            raise
+
+
+async def _supervise(
+    host: TcpHost, actor: Actor, connect_seconds: float, program: Program
+) -> Ending:
+    name, result, waits, unread = actor.name, None, {}, {}
+    playing = asyncio.create_task(actor.play(program))
+    await asyncio.wait([playing, host.halted], return_when=asyncio.FIRST_COMPLETED)
+    if host.stuck:
+        waits[name] = describe_waits([actor], host.finished)
+    else:
+        result = await playing
+        for task in asyncio.all_tasks() - {asyncio.current_task()}:
+            task.cancel()
+        await host.finish()
+    if not host.halted.done():
+        unread[name] = actor.unread()
+        for peer in await host.say_goodbye(all_read=not unread[name]):
+            unread[peer] = [f"{peer!r} never received some of its messages"]
+    if host.loss:
+        raise PeerLost(name, *host.loss)
+    waits |= {peer: [f"{peer!r} waits too"] for peer in host.stuck if peer != name}
+    journal = actor.recorder.journal()
+    return Ending(result, journal, host.control_bytes, connect_seconds, waits, unread)

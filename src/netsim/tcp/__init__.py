@@ -1,0 +1,6 @@
+"""Real sockets: one connection for each pair of hosts, under mutual TLS."""
+
+from netsim.tcp.host import TcpHost
+from netsim.tcp.hosts import Hosts
+
+__all__ = ["Hosts", "TcpHost"]

@@ -1,0 +1,182 @@
+"""Frames on one non-blocking socket, plain or TLS.
+
+Each frame follows its length, in 4 bytes, little-endian. A length of zero announces that the
+next frame is a control message.
+"""
+
+import socket
+import ssl
+import struct
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple, TypeAlias
+
+import msgspec
+import numpy as np
+
+from netsim.tcp import control
+from netsim.tcp.control import MAX_CONTROL, Control
+from netsim.transport import DIED, LENGTH_PREFIX, MALFORMED, MAX_FRAME, Frame
+
+_LENGTH = struct.Struct("<I")
+_SMALL = 1 << 16  # frames up to this size are copied, to share system calls
+_TURN = 1 << 21  # bytes moved before other sockets get their turn
+_WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+
+
+class End(NamedTuple):
+    """The last thing to come from a connection."""
+
+    reason: str
+
+
+Arrival: TypeAlias = Frame | Control | End
+
+
+class Connection:
+    """Two threads may use it. No call waits for the network."""
+
+    def __init__(self, sock: socket.socket) -> None:
+        self.sock, self.fd = sock, sock.fileno()
+        self.peer = ""
+        self.secret = b""
+        """Known to the two ends alone, once they have greeted each other."""
+        self.frame_limit = 0
+        """A stranger can make this host take no memory, so the greeting raises it."""
+        self.arrivals: deque[Arrival] = deque()
+        self.backlog: deque[memoryview] = deque()
+        self.control_bytes = 0
+        self.silent_ticks = 0
+        self.ended = False
+        self._lock = threading.RLock()
+        self._decrypted: Callable[[], int] = getattr(sock, "pending", int)
+        self._unparsed = bytearray()
+        self._control_is_next = False
+        self._large = self._unfilled = memoryview(b"")
+
+    def send(self, frame: Frame) -> None:
+        prefix = _LENGTH.pack(len(frame))
+        if len(frame) <= _SMALL:
+            self._queue(memoryview(prefix + frame))
+        else:
+            view = memoryview(frame)
+            self._queue(memoryview(prefix + view[:_SMALL]), view[_SMALL:])
+
+    def tell(self, message: Control) -> None:
+        body = control.encode(message)
+        with self._lock:
+            self.control_bytes += 2 * LENGTH_PREFIX + len(body)
+            self._queue(memoryview(_LENGTH.pack(0) + _LENGTH.pack(len(body)) + body))
+
+    def write(self) -> None:
+        """Hand the kernel as much of the backlog as it takes, within one turn."""
+        backlog, budget = self.backlog, _TURN
+        with self._lock:
+            try:
+                while backlog and budget > 0:
+                    sent = self.sock.send(backlog[0])
+                    budget -= sent
+                    if sent == len(backlog[0]):
+                        backlog.popleft()
+                    else:
+                        backlog[0] = backlog[0][sent:]
+            except _WOULD_BLOCK:
+                pass
+            except OSError:
+                backlog.clear()  # reading finds the end, after whatever the peer sent before it
+
+    def read(self) -> None:
+        """Move what the kernel holds to `arrivals`, within one turn."""
+        budget = _TURN
+        with self._lock:
+            try:
+                while not self.ended:
+                    count = self._fill() if self._unfilled else self._parse()
+                    if not count:
+                        self.end(DIED)
+                    self.silent_ticks = 0
+                    budget -= count
+                    # Bytes that TLS has already taken from the kernel would wake no selector.
+                    if not (self._unfilled and budget > 0) and not self._decrypted():
+                        return
+            except _WOULD_BLOCK:
+                pass
+            except ssl.SSLError as error:
+                self.end(DIED if self.peer else f"TLS failed: {error.reason}")
+            except OSError:
+                self.end(DIED)
+
+    def end(self, reason: str) -> None:
+        with self._lock:
+            if not self.ended:
+                self.ended = True
+                self.backlog.clear()
+                self.arrivals.append(End(reason))
+                self.stop_writing()
+
+    def stop_writing(self) -> None:
+        with suppress(OSError):
+            # SSLSocket's own method would also switch TLS off for what is still to be read.
+            socket.socket.shutdown(self.sock, socket.SHUT_WR)
+
+    def _queue(self, *parts: memoryview) -> None:
+        with self._lock:
+            if not self.ended:
+                was_clear = not self.backlog
+                self.backlog.extend(parts)
+                if was_clear:
+                    self.write()
+
+    def _fill(self) -> int:
+        """Read straight into a large frame."""
+        count = self.sock.recv_into(self._unfilled[:_TURN])
+        self._unfilled = self._unfilled[count:]
+        if not self._unfilled:
+            frame = self._large
+            self._large = self._unfilled = memoryview(b"")
+            self._accept(frame)
+        return count
+
+    def _parse(self) -> int:
+        """Read any number of small frames, and perhaps the start of a large one."""
+        received = self.sock.recv(_SMALL)
+        unparsed = self._unparsed
+        unparsed += received
+        while len(unparsed) >= LENGTH_PREFIX and not self.ended:
+            (size,) = _LENGTH.unpack_from(unparsed)
+            end = LENGTH_PREFIX + size
+            if size > (MAX_CONTROL if self._control_is_next else self.frame_limit):
+                self.end(f"{MALFORMED}, whose {size:,} bytes are over the limit")
+            elif len(unparsed) >= end:
+                self._accept(unparsed[LENGTH_PREFIX:end])
+                del unparsed[:end]
+            elif size > _SMALL:
+                # Its pages are not touched, and so not taken, until bytes arrive for them.
+                self._large = np.empty(size, np.uint8).data
+                have = len(unparsed) - LENGTH_PREFIX
+                self._large[:have] = unparsed[LENGTH_PREFIX:]
+                self._unfilled = self._large[have:]
+                unparsed.clear()
+            else:
+                break
+        return len(received)
+
+    def _accept(self, frame: Frame) -> None:
+        if self._control_is_next:
+            self._control_is_next = False
+            try:
+                message = control.decode(frame)
+            except (msgspec.DecodeError, ValueError, RecursionError):
+                self.end(MALFORMED)
+            else:
+                if not isinstance(message, control.Heartbeat):
+                    self.arrivals.append(message)
+        elif frame:
+            self.arrivals.append(frame)
+        else:
+            self._control_is_next = True
+
+    def trust(self, peer: str, secret: bytes) -> None:
+        self.peer, self.secret, self.frame_limit = peer, secret, MAX_FRAME

@@ -1,0 +1,117 @@
+"""The thread that keeps a host's sockets moving while its party computes.
+
+A party that waits reads its sockets itself, and hands small frames straight to the kernel: a
+change of threads would cost more than the message. This thread does the rest. It writes
+backlogs, reads once the party has been away for a moment, sends heartbeats and times silence.
+"""
+
+import math
+import select
+import socket
+import threading
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from time import monotonic
+
+from netsim.tcp.connection import Connection
+from netsim.tcp.control import Heartbeat
+from netsim.tcp.loop import PartyLoop
+from netsim.transport import silent_for
+
+_NAP = 0.005  # between looks at a party that is awake
+_TICKS = 30  # heartbeats in one silence limit
+_LINGER = 2.0  # for last words to get out
+
+
+class Pump:
+    """`arrived(connection)` is called on this thread, when it has added to the arrivals."""
+
+    def __init__(
+        self,
+        connections: Collection[Connection],
+        loop: PartyLoop,
+        arrived: Callable[[Connection], None],
+        silence: float,
+    ) -> None:
+        self._connections = {connection.fd: connection for connection in connections}
+        self._loop, self._arrived, self._silence = loop, arrived, silence
+        self._bell, self._clapper = socket.socketpair()
+        self._clapper.setblocking(False)
+        self._parked = self._stopping = False
+        self._thread = threading.Thread(target=self._run, name="roundwise sockets", daemon=True)
+        loop.on_wake = self._unpark
+        self._thread.start()
+
+    def wake(self) -> None:
+        with suppress(BlockingIOError):
+            self._clapper.send(b"\0")
+
+    def close(self) -> None:
+        """Close each socket once its peer has all that was sent: a reset could discard it."""
+        self._stopping = True
+        self.wake()
+        self._thread.join()
+        self._parked = False
+        deadline = monotonic() + _LINGER
+        while (live := self._live()) and (left := deadline - monotonic()) > 0:
+            for connection in live:
+                connection.arrivals.clear()
+                if not connection.backlog:
+                    connection.stop_writing()
+            self._move(left, reading=True)
+        for sock in (self._bell, self._clapper, *(c.sock for c in self._connections.values())):
+            sock.close()
+
+    def _unpark(self) -> None:
+        if self._parked:
+            self._parked = False
+            self.wake()
+
+    def _run(self) -> None:
+        tick = self._silence / _TICKS
+        next_tick = monotonic() + tick
+        turn, since = -1, 0.0
+        while not self._stopping:
+            now = monotonic()
+            if now >= next_tick:
+                next_tick = now + tick  # ticks that this process slept through count for nothing
+                self._tick()
+            if turn != self._loop.turn:
+                turn, since = self._loop.turn, now
+            settled, waits = now - since >= _NAP, turn % 2 == 1
+            self._parked = settled and waits
+            if turn == self._loop.turn:  # or the party woke too early to see the flag
+                patience = next_tick - now if settled else _NAP
+                self._move(patience, reading=settled and not waits)
+
+    def _move(self, timeout: float, *, reading: bool) -> None:
+        poller = select.poll()
+        poller.register(self._bell, select.POLLIN)
+        for connection in self._live():
+            if wanted := select.POLLIN * reading | select.POLLOUT * bool(connection.backlog):
+                poller.register(connection.fd, wanted)
+        for fd, events in poller.poll(None if math.isinf(timeout) else 1000 * timeout):
+            if fd not in self._connections:
+                self._bell.recv(4096)
+                continue
+            connection = self._connections[fd]
+            connection.write()
+            if events != select.POLLOUT:
+                connection.read()
+                self._report(connection)
+
+    def _tick(self) -> None:
+        for connection in self._live():
+            connection.silent_ticks += 1
+            if connection.silent_ticks > _TICKS:
+                connection.end(silent_for(self._silence))
+                self._report(connection)
+            elif not connection.backlog:
+                connection.tell(Heartbeat())
+
+    def _report(self, connection: Connection) -> None:
+        if connection.arrivals and not self._stopping:
+            self._arrived(connection)
+
+    def _live(self) -> list[Connection]:
+        return [connection for connection in self._connections.values() if not connection.ended]
