@@ -3,6 +3,7 @@
 from actors.costs import Cost, Figures
 from actors.deployment import run_party
 from actors.errors import Deadlock, LaneConflict, PartyError, PeerLost, ProtocolError, UnreadMail
+from actors.launcher import run_tcp
 from actors.log import log_to_stderr
 from actors.outcome import Outcome
 from actors.party import Party, Program
@@ -29,4 +30,5 @@ __all__ = [
     "log_to_stderr",
     "run",
     "run_party",
+    "run_tcp",
 ]

@@ -21,6 +21,7 @@ from actors.outcome import Outcome
 from actors.party import Program
 from actors.trace import Journal
 from actors.waits import describe_waits
+from netsim import BadInput
 from netsim.stopwatch import measuring
 from netsim.tcp import Hosts, TcpHost
 from netsim.tcp.handshake import CONNECT_TIMEOUT, Handshake, Meeting
@@ -29,6 +30,7 @@ from netsim.transport import DIED, SILENCE_LIMIT
 
 # The socket thread waits this long for the GIL after each system call. Python's default is 5 ms.
 _SWITCH_INTERVAL = 0.0002
+_LONGEST_WAIT = 7 * 24 * 3600
 
 
 def run_party(
@@ -47,6 +49,9 @@ def run_party(
     `terms`. `timeout` is the seconds to wait for the others to start, and `silence` those after
     which a peer that has not been heard is lost. `configure` is called on every new socket.
     """
+    for what, seconds in {"the connect timeout": timeout, "the silence limit": silence}.items():
+        if not 0 < seconds <= _LONGEST_WAIT:
+            raise BadInput(f"{what} must be over 0 and at most {_LONGEST_WAIT:,} s, not {seconds}")
     if not isinstance(hosts, Hosts):
         hosts = Hosts.load(hosts)
     agreed = {"version": version("roundwise"), **(terms or {}), "silence": f"{silence:g} s"}

@@ -17,6 +17,7 @@ def run(
     *,
     compute: str | None = None,
     seed: int | None = None,
+    transport: str = "sim",
     **options: Any,
 ) -> "Run":
     """Run and check a named scenario, as `python -m scenarios run` does.
@@ -24,4 +25,5 @@ def run(
     `options` are its command-line options. Where that takes a file, this also takes the data
     itself: `scenarios.run("tree", "wan", model=fitted, data=rows)`.
     """
-    return find(scenario).create(**options).run(network, compute=compute, seed=seed)
+    job = find(scenario).create(**options)
+    return job.run(network, compute=compute, seed=seed, transport=transport)

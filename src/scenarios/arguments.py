@@ -11,15 +11,16 @@ from typing import Any
 
 from actors import log_to_stderr
 from actors.simulation import COMPUTE_MODES
-from netsim import PRESETS, Network
+from netsim import PRESETS, BadInput, Network
 from netsim.network import WIRES
 from scenarios.catalog import CATALOG, find
-from scenarios.options import add_flags, check_options, options_of
+from scenarios.options import add_flags, check_options, flag, options_of
 from scenarios.scenario import DEFAULT_NETWORK, Scenario
 from scenarios.user_file import UserFile
 
 ALL = "all"
 NETWORK_OVERRIDES = ("latency", "rtt", "bandwidth", "jitter", "wire")
+SIMULATION_ONLY = ("net", *NETWORK_OVERRIDES, "compute")
 
 
 def parse_with_scenario(parser: ArgumentParser, arguments: list[str]) -> Namespace:
@@ -61,6 +62,12 @@ def add_simulation_flags(parser: ArgumentParser) -> None:
         "--compute", choices=COMPUTE_MODES, help="charge parties their CPU time (default: measured)"
     )
     group.add_argument("--seed", type=int, metavar="N", help="fix all randomness, secrets included")
+
+
+def refuse_simulation_flags(args: Namespace, instead: str) -> None:
+    for name in SIMULATION_ONLY:
+        if getattr(args, name) is not None:
+            raise BadInput(f"{flag(name)} is for a simulation, and {instead} uses real sockets")
 
 
 def network_from(args: Namespace) -> Network:

@@ -13,6 +13,8 @@ from netsim import BadInput
 COMMANDS = {
     "list": "show the scenarios and their roles",
     "run": "run a scenario, check its result and print its costs",
+    "party": "run one role of a scenario on this machine, over real sockets",
+    "certs": "make a private CA, and the certificates of a hosts file's roles",
 }
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 

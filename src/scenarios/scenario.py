@@ -13,6 +13,7 @@ from scenarios.options import check_options, options_of
 from scenarios.outputs import OutputFolder, jsonable
 
 DEFAULT_NETWORK = "lan"
+TRANSPORTS = ("sim", "tcp")
 
 
 @dataclass(frozen=True)
@@ -104,10 +105,18 @@ class Scenario(ABC):
         *,
         compute: str | None = None,
         seed: int | None = None,
+        transport: str = "sim",
     ) -> "Run":
-        if not isinstance(network, Network):
-            network = Network.load(network or DEFAULT_NETWORK)
-        outcome = actors.run(self.parties(), network, compute=compute or "measured", seed=seed)
+        if transport not in TRANSPORTS:
+            raise BadInput(f"transport {transport!r} is not one of {', '.join(TRANSPORTS)}")
+        if transport == "tcp":
+            if network is not None or compute is not None:
+                raise BadInput("a network and compute are for a simulation, not for transport tcp")
+            outcome = actors.run_tcp(self.parties(), seed=seed)
+        else:
+            if not isinstance(network, Network):
+                network = Network.load(network or DEFAULT_NETWORK)
+            outcome = actors.run(self.parties(), network, compute=compute or "measured", seed=seed)
         returned = outcome.results
         return Run(
             self, network, returned, self.result(returned), self.check(returned), outcome.cost
@@ -130,6 +139,10 @@ class Run:
     @property
     def passed(self) -> bool:
         return self.check is None or bool(self.check.passed)
+
+    def save(self, folder: OutputFolder) -> None:
+        folder.write_json("result.json", self.to_json())
+        self.scenario.save(self.returned, folder)
 
     def to_json(self) -> dict[str, Any]:
         network = self.network and {

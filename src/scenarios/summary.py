@@ -50,6 +50,9 @@ def print_summary(run: Run) -> None:
     for grid in (_phases(run), _links(run)):
         out.print()
         out.print(grid)
+    if run.cost.connect_seconds is not None:
+        took = format_seconds(run.cost.connect_seconds)
+        out.print(f"\nbesides: {took} to connect, and {run.cost.control_bytes:,} control bytes")
 
 
 def print_comparison(runs: Sequence[Run]) -> None:

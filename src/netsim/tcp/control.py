@@ -7,7 +7,7 @@ import msgspec
 MAX_CONTROL = 1 << 20
 
 
-class _Message(msgspec.Struct, array_like=True, frozen=True):
+class _Message(msgspec.Struct, array_like=True):
     pass
 
 

@@ -20,7 +20,7 @@ class PartyLoop(asyncio.SelectorEventLoop):
         super().__init__(self._watcher)
         self._builtin_sockets = len(self._watcher.get_map())
 
-    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:
+    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
         self._jobs.add(job := super().run_in_executor(executor, func, *args))
         job.add_done_callback(self._jobs.discard)
         return job

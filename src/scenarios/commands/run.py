@@ -8,12 +8,18 @@ from scenarios import arguments as shared
 from scenarios.catalog import CATALOG
 from scenarios.cli import DONE, FAILED, Parser
 from scenarios.outputs import OutputFolder
-from scenarios.scenario import Run
+from scenarios.scenario import TRANSPORTS, Run
 from scenarios.summary import print_comparison, print_summary
 
 
 def main(arguments: list[str]) -> int:
     parser = Parser("run")
+    parser.add_argument(
+        "--transport",
+        choices=TRANSPORTS,
+        default="sim",
+        help="a simulated network (default), or a process for each party and TCP on loopback",
+    )
     shared.add_simulation_flags(parser)
     shared.add_output_flags(parser)
     args = shared.parse_with_scenario(parser, arguments)
@@ -33,12 +39,13 @@ def main(arguments: list[str]) -> int:
 
 
 def _run(name: str, args: Namespace, out: Path | None) -> Run:
-    network = shared.network_from(args)
+    if args.transport == "tcp":
+        shared.refuse_simulation_flags(args, "--transport tcp")
+    network = shared.network_from(args) if args.transport == "sim" else None
     scenario = shared.create_scenario(name, args.options)
     folder = OutputFolder(out, scenario.input_paths()) if out else None
     with shared.chatter_to_stderr(args.verbose):
-        run = scenario.run(network, compute=args.compute, seed=args.seed)
+        run = scenario.run(network, compute=args.compute, seed=args.seed, transport=args.transport)
     if folder:
-        folder.write_json("result.json", run.to_json())
-        scenario.save(run.returned, folder)
+        run.save(folder)
     return run
