@@ -99,10 +99,13 @@ def _named_header(rows: Rows, width: int, names: Names) -> int | None:
     for line, cells in list(rows.items())[:_MOST_TITLES]:
         count = names.count(cells)
         # One name alone may be an id, in a row of other ids or numbers.
-        an_id = count == 1 and (like_rows or any(map(_is_value, cells)) or _recurs(rows, line))
+        late = like_rows > (width == 1)
+        an_id = count == 1 and (late or any(map(_is_value, cells)) or _recurs(rows, line))
         in_a_title = count == 1 and not _spans(rows, line, width)
         if count > most and not an_id and not in_a_title:
-            if like_rows > 2:
+            # A title may split into as many cells as a row, but a single word may be an id.
+            words = not _all_values([row[0] for at, row in rows.items() if at > line])
+            if like_rows > (0 if width == 1 and words else 2):
                 raise BadLine(line, "this looks like a header, but there are rows above it")
             best, most = line, count
         if _all_values(cells) or (best and len(rows[best]) == width and names.fill(rows[best])):
@@ -132,7 +135,8 @@ def _is_numbered_header(rows: Rows, numeric: bool) -> bool:
     """Whether the first line is pandas' "0,1,2" or ",0,1,2" for columns without names."""
     first, *below = rows.values()
     numbers = first if first[0] else first[1:]
-    if len(first) < 2 or not below or numbers != [str(i) for i in range(len(numbers))]:
+    counts_up = numbers == [str(i) for i in range(len(numbers))]
+    if not counts_up or not below or (len(first) == 1 and not numeric):
         return False
     if not first[0]:
         return _is_index([row[0] for row in below])
