@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from contextvars import Context
 from functools import partial
-from itertools import starmap
 from typing import Any
 
 from actors.actor import Actor
@@ -84,19 +83,20 @@ async def _supervise(
     loop, hosts = simulation.loop, simulation.hosts
     losses: list[PeerLost] = []
 
-    async def outlast_faults(name: str, task: asyncio.Task[Any]) -> Any:
+    async def outlast_faults(actor: Actor) -> Any:
         """A crash or a loss does not end the run: each survivor finds out in its own time."""
+        host, result = hosts[actor.name], None
         try:
-            return await task
+            result = await tasks[actor.name]
         except (ProtocolError, asyncio.CancelledError) as error:
-            if hosts[name].crashed:
-                return None
-            if not isinstance(error, PeerLost):
+            if not (host.crashed or error is actor.loss):
                 raise
-            losses.append(error)
+        if actor.loss and not host.crashed:  # even if its program caught the error
+            losses.append(actor.loss)
+        return result
 
     tasks = {a.name: hosts[a.name].start(a.play(parties[a.name])) for a in actors}
-    playing = asyncio.gather(*starmap(outlast_faults, tasks.items()))
+    playing = asyncio.gather(*map(outlast_faults, actors))
     try:
         endings: list[asyncio.Future[Any]] = [playing, loop.idle()]
         await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
@@ -118,11 +118,13 @@ async def _supervise(
 
 
 def _raise_faults(simulation: Simulation, losses: list[PeerLost]) -> None:
-    """The first survivor's error, with the others' as notes; else a crash that stopped no other."""
-    if losses:
-        for later in losses[1:]:
-            losses[0].add_note(str(later))
-        raise losses[0]
-    for name, time_ns in simulation.network.faults.crashes.items():
-        if simulation.hosts[name].crashed:
-            raise PartyError(name, f"it crashed at {format_seconds(time_ns / SECOND)}")
+    """Raise the first survivor's error, or else the first crash, with all the others as notes."""
+    crashes = [
+        PartyError(name, f"it crashed at {format_seconds(time_ns / SECOND)}")
+        for name, time_ns in simulation.network.faults.crashes.items()
+        if simulation.hosts[name].crashed
+    ]
+    if errors := [*losses, *crashes]:
+        for later in errors[1:]:
+            errors[0].add_note(str(later))
+        raise errors[0]

@@ -112,6 +112,17 @@ class TcpLink(Link):
         super().__init__(*link)
         self._window = Window(rtt_ns, self.spec.window_bytes, self._pace)
         self._crossing: deque[list[tuple[int, int]]] = deque()
+        self._plain = self._steady and not (self._up or self._down)
+
+    def cross(self, now: int, size: int) -> tuple[int, int]:
+        window = self._window
+        if now > self.left_at:
+            window.resume(now, self.left_at)
+            if self._plain and size <= window.room:  # most messages: nothing to wait for
+                window.fill(now, size)
+                self.left_at = now + ceil(with_headers(size) * self._ns_per_byte)
+                return now + self.spec.latency_ns, self.left_at + self.spec.latency_ns
+        return super().cross(now, size)
 
     def descend(self, head: int, tail: int, size: int) -> int:
         assert self._down is not None
@@ -121,13 +132,7 @@ class TcpLink(Link):
         return max(tail, through)
 
     def _depart(self, now: int, size: int) -> int:
-        window, ready = self._window, self.left_at
-        if now > ready:
-            window.resume(now, ready)
-            ready = now
-        if size <= window.room and not self.shares_downlink:  # the usual case, in one step
-            window.fill(left := self._transmit(now, ready, with_headers(size)), size)
-            return left
+        window, ready = self._window, max(now, self.left_at)
         flights, sent = [], 0
         while sent < size:
             if not window.room:

@@ -6,8 +6,10 @@ import math
 from collections import deque
 from collections.abc import Callable
 from contextvars import Context, copy_context
+from functools import partial
 from typing import Any, NoReturn
 
+import msgspec
 import simpy
 from simpy.core import EmptySchedule
 
@@ -15,16 +17,13 @@ from netsim.processor import RUNS_ON, Processor
 from netsim.units import SECOND
 
 
-class _Call:
+class _Call(msgspec.Struct, eq=False):
     """A scheduled callback, with the methods of `asyncio.TimerHandle`."""
 
-    __slots__ = ("args", "callback", "context", "due")
-    due: float
-
-    def __init__(self, callback: Callable[..., Any], args: tuple, context: Context | None) -> None:
-        self.callback: Callable[..., Any] | None = callback
-        self.args = args
-        self.context = copy_context() if context is None else context
+    callback: Callable[..., Any] | None
+    args: tuple
+    context: Context
+    due: float = 0
 
     def cancel(self) -> None:
         self.callback = None
@@ -49,6 +48,7 @@ class VirtualLoop(asyncio.AbstractEventLoop):
         self._processor: Processor | None = None
         self._idle: asyncio.Future[None] | None = None
         self._running = self._stopping = self._closed = False
+        self.create_future = partial(asyncio.Future, loop=self)
 
     def time_ns(self) -> int:
         """The running party's clock, or the network's outside any party."""
@@ -114,7 +114,8 @@ class VirtualLoop(asyncio.AbstractEventLoop):
         return self.time_ns() / SECOND
 
     def call_soon(self, callback: Any, *args: Any, context: Context | None = None) -> Any:
-        self._ready.append(call := _Call(callback, args, context))
+        call = _Call(callback, args, copy_context() if context is None else context)
+        self._ready.append(call)
         return call
 
     call_soon_threadsafe = call_soon
@@ -122,8 +123,8 @@ class VirtualLoop(asyncio.AbstractEventLoop):
     def call_later(
         self, delay: float, callback: Any, *args: Any, context: Context | None = None
     ) -> Any:
-        call, now = _Call(callback, args, context), self.time_ns()
-        call.due = now / SECOND + delay
+        now, context = self.time_ns(), copy_context() if context is None else context
+        call = _Call(callback, args, context, now / SECOND + delay)
         if delay < math.inf:
             self.at(now + round(max(delay, 0) * SECOND), self._make_ready, call)
         return call
@@ -135,9 +136,6 @@ class VirtualLoop(asyncio.AbstractEventLoop):
 
     def _make_ready(self, timer: simpy.Event) -> None:
         self._ready.append(timer.value)  # type: ignore[arg-type]
-
-    def create_future(self) -> asyncio.Future[Any]:
-        return asyncio.Future(loop=self)
 
     def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
         return asyncio.Task(coro, loop=self, **options)

@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Collection, Coroutine, Iterable
 from contextvars import copy_context
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 
 from netsim.faults import SILENCE_NS, held_up
 from netsim.links import Link, Links
@@ -13,6 +13,9 @@ from netsim.network import Network
 from netsim.processor import RUNS_ON, Processor
 from netsim.transport import DIED, LENGTH_PREFIX, SILENT, Frame
 from netsim.units import NEVER
+
+Loss: TypeAlias = tuple[str, str]
+"""The peer that was lost, and the reason."""
 
 
 class Simulation:
@@ -33,7 +36,7 @@ class Simulation:
         self.network, self.links = network, Links(network, seed)
         self.loop = VirtualLoop()  # type: ignore[abstract]
         self.unaware = dict.fromkeys(names)
-        """The hosts to which no news of a death is on its way."""
+        """The hosts to which no news of a loss is on its way."""
         kind = FallibleHost if network.faults else SimulatedHost
         self.hosts = {name: kind(self, name, Processor(read_cpu)) for name in names}
 
@@ -99,7 +102,8 @@ class FallibleHost(SimulatedHost):
         self._finished_at = NEVER
         self._cut_off: set[str] = set()  # peers who will never get some message of this host's
         self._in_flight: Counter[str] = Counter()  # to this host, by sender
-        self._dead: set[str] = set()  # known to be so, with their last messages in flight
+        self._news: dict[str, Loss] = {}  # by sender, held back until its last message is here
+        self._loss: Loss | None = None
 
     @property
     def crashed(self) -> bool:  # type: ignore[override]
@@ -132,24 +136,26 @@ class FallibleHost(SimulatedHost):
     def _arrive(self, event: Any) -> None:
         super()._arrive(event)
         self._in_flight[sender := event.value[0]] -= 1
-        self._report_death(sender)
+        self._pass_on_news(sender)
 
     def _end(self, task: asyncio.Task[Any]) -> None:
         if self.crashed:
             return
-        if task.cancelled() or task.exception():
-            self._announce_death(self.now(), list(self._simulation.unaware))
+        if self._loss:
+            self._announce(self._loss, self.now(), list(self._simulation.unaware))
         else:
             self._finished_at = self.now()
 
     def _crash(self, event: Any) -> None:
         event.value.cancel()
+        if self._loss and event.value.done():
+            return  # it has stopped already, and said why
         # A party that has returned is missed only by those whose mail it had yet to send.
         missed_by = self._simulation.hosts if self._finished_at == NEVER else sorted(self._cut_off)
-        self._announce_death(self._crash_at, missed_by)
+        self._announce((self.name, DIED), self._crash_at, missed_by)
 
-    def _announce_death(self, time_ns: int, peers: Iterable[str]) -> None:
-        """A dead process's connections close, and that crosses each link as a message would."""
+    def _announce(self, loss: Loss, time_ns: int, peers: Iterable[str]) -> None:
+        """News that this host has stopped, and for whose fault, crosses each link like mail."""
         simulation, network = self._simulation, self._simulation.network
         for name in peers:
             if name != self.name:
@@ -158,21 +164,26 @@ class FallibleHost(SimulatedHost):
                 if arrival == due:
                     simulation.unaware.pop(name, None)
                 if arrival < NEVER:
-                    self._loop.at(arrival, self._fallible(name)._learn_of_death, self.name)
+                    self._loop.at(arrival, self._fallible(name)._hear, (self.name, loss))
 
-    def _learn_of_death(self, event: Any) -> None:
-        self._dead.add(event.value)
-        self._report_death(event.value)
+    def _hear(self, event: Any) -> None:
+        sender, loss = event.value
+        self._news[sender] = (sender, DIED) if loss[0] == self.name else loss
+        self._pass_on_news(sender)
 
-    def _report_death(self, peer: str) -> None:
-        if peer in self._dead and not self._in_flight[peer]:
-            self._lost(peer, DIED)
+    def _pass_on_news(self, sender: str) -> None:
+        if sender in self._news and not self._in_flight[sender]:
+            self._lose(*self._news.pop(sender))
+
+    def _lose(self, peer: str, reason: str) -> None:
+        self._loss = self._loss or (peer, reason)
+        self._lost(peer, reason)
 
     def _give_up(self, event: Any) -> None:
         name, silent_since = event.value
         peer, link = self._fallible(name), self._simulation.network.link(name, self.name)
         if peer._finished_at + link.latency_ns >= silent_since or self.name in peer._cut_off:
-            self._lost(name, SILENT)
+            self._lose(name, SILENT)
 
     def _fallible(self, name: str) -> "FallibleHost":
         return cast(FallibleHost, self._simulation.hosts[name])

@@ -37,7 +37,7 @@ class Window:
         """Add bytes, the first of which left at that time, to the flight."""
         flying = self._size - self.room
         if size > flying:  # a flight sent with pauses is timed by its greater part
-            self._opened = left_at - int(flying * self._pace)
+            self._opened = left_at - int(flying * self._pace) if flying else left_at
         self.room -= size
 
     def reopen(self) -> int:

@@ -75,7 +75,22 @@ def test_the_caller_sees_every_survivors_error_even_one_that_never_receives(netw
     with pytest.raises(PeerLost) as raised:
         run(parties, network.with_crash("a", at="1s"), compute="none")
     seen = [str(raised.value), *raised.value.__notes__]
-    assert seen == [f"party {name!r} lost 'a': {DIED}" for name in "bcd"]
+    assert seen[:3] == [f"party {name!r} lost 'a': {DIED}" for name in "bcd"]
+    assert seen[3:] == ["party 'a' failed: it crashed at 1 s"]
+
+
+def test_a_survivor_may_tidy_up_but_the_run_still_fails(network):
+    tidied = []
+
+    async def careful(me):
+        try:
+            await me.recv("a")
+        except PeerLost as loss:
+            tidied.append(loss)
+
+    with pytest.raises(PeerLost) as raised:
+        run({"a": idle, "b": careful}, network.with_crash("a", at="1s"), compute="none")
+    assert tidied == [raised.value]
 
 
 def test_a_party_that_crashes_at_zero_sends_nothing(network):
@@ -153,7 +168,7 @@ def test_both_ends_give_up_on_a_long_silence_and_a_third_party_stops_too(network
     with pytest.raises(PeerLost) as raised:
         run(parties, network, compute="none")
     assert heard == [0.01, ("a", SILENT, 0.5 + SILENCE_LIMIT)]
-    assert [(peer, when) for peer, _, when in third] == [("b", 0.51 + SILENCE_LIMIT)]
+    assert third == [("a", SILENT, 0.51 + SILENCE_LIMIT)]  # 'b' passes on whom it blames
     assert f"party 'a' lost 'b': {SILENT}" in [str(raised.value), *raised.value.__notes__]
 
 
