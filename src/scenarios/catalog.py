@@ -22,6 +22,16 @@ CATALOG: dict[str, Entry] = {
         ("server-1", "server-2", "server-3"),
         "the price of one operation on secret arrays",
     ),
+    "polynomial": Entry(
+        "scenarios.polynomial:Polynomial",
+        ("ana", "ben", "cai", "dev", "eva"),
+        "any smooth function of N private numbers, by a fitted polynomial",
+    ),
+    "recommend": Entry(
+        "scenarios.recommend:Recommend",
+        ("client", "server"),
+        "a graph-network recommender, trained and queried under BGV encryption",
+    ),
 }
 
 

@@ -1,0 +1,176 @@
+"""`polynomial`: any smooth function of N private numbers, by a fitted polynomial."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+from actors import BadInput, Program
+from protocols.polynomial import LEAST_PARTIES, METHODS, Holding, Job, Range, participate
+from protocols.polynomial.expression import Node, evaluate
+from protocols.polynomial.fitting import read_function
+from protocols.polynomial.parser import canonical
+from scenarios.options import option
+from scenarios.scenario import Check, Scenario
+
+MAX_PARTICIPANTS = 10_000
+
+EXAMPLE_FUNCTION = "sqrt(ana * ben) + exp(-cai * dev) + tanh(ana - eva)"
+EXAMPLE_INPUTS = {
+    "ana": Holding(2.5, Range(1, 4)),
+    "ben": Holding(7.2, Range(5, 10)),
+    "cai": Holding(0.3, Range(0, 1)),
+    "dev": Holding(-0.8, Range(-1, 1)),
+    "eva": Holding(1.9, Range(0, 3)),
+}
+_COLUMNS = {
+    "name": ["participant", "party"],
+    "value": ["number"],
+    "low": ["min", "minimum", "lower", "lo"],
+    "high": ["max", "maximum", "upper", "hi"],
+    "histogram": [],
+}
+
+
+@dataclass(kw_only=True)
+class Polynomial(Scenario):
+    name = "polynomial"
+
+    function: str | None = option(None, "arithmetic over the participants' names", metavar="EXPR")
+    # Any role may own a row, and the empty prefix matches them all.
+    inputs: Any = option(None, "a table of name, value, low, high and histogram", Path, owner="")
+    tolerance: float | None = option(
+        None, "the largest absolute error (default: 0.001 of the function's range)", float,
+        metavar="E",
+    )  # fmt: skip
+    degree: int | None = option(
+        None, "fit at this total degree, not at the least that meets the tolerance", int,
+        at_least=1, at_most=1_000,
+    )  # fmt: skip
+    method: str = option("fast", "who gets factors: two nodes, or everyone", choices=METHODS)
+    default_low: float = option(-10.0, "stands in for an empty low", float, metavar="X")
+    default_high: float = option(10.0, "stands in for an empty high", float, metavar="X")
+
+    def __post_init__(self) -> None:
+        if self.tolerance is not None and self.tolerance <= 0:
+            raise BadInput(f"--tolerance: {self.tolerance:g} is not above 0")
+        if self.default_low > self.default_high:
+            raise BadInput("--default-low is above --default-high")
+        if self.function is None and self.inputs is not None:
+            raise BadInput("--inputs needs a --function of its names")
+
+    def roles(self) -> list[str]:
+        """The participants, and as many nodes without a number as it takes to fill the roles."""
+        spare = (name for n in count(1) if (name := f"node-{n}") not in self._holdings)
+        return [*self._holdings, *islice(spare, max(LEAST_PARTIES - len(self._holdings), 0))]
+
+    def check_roles(self, roles: list[str]) -> None:
+        if self.function is None:
+            super().check_roles(roles)
+        elif len(roles) < LEAST_PARTIES:
+            raise BadInput(
+                f"{self.name} needs {LEAST_PARTIES} roles or more, not {len(roles)}; "
+                "add nodes, and run them without --inputs"
+            )
+
+    def parties(self) -> dict[str, Program]:
+        if self.function is not None and self.inputs is None:
+            raise BadInput("--function needs --inputs, a table of name, value, low and high")
+        _ = self._expression  # refuses a bad function before any party starts
+        return super().parties()
+
+    def program(self, role: str) -> Program:
+        holding = self._holdings.get(role)
+        if holding is None and self.inputs is not None and role not in self.roles():
+            raise BadInput(
+                f"--inputs has no row named {role!r}; a node with no number runs without --inputs"
+            )
+        job = Job(self._function, self.tolerance, self.degree, self.method)
+        return partial(participate, job=job, holding=holding)
+
+    def output(self, role: str, returned: Any) -> dict[str, Any]:
+        return returned
+
+    def check(self, returned: Mapping[str, Any]) -> Check:
+        values = {name: holding.value for name, holding in self._holdings.items()}
+        expected = float(evaluate(self._expression, values))
+        error = max(abs(output["value"] - expected) for output in returned.values())
+        tolerance = self.result(returned)["tolerance"]
+        return Check(
+            error <= tolerance,
+            f"the function itself gives {expected:.12g}: "
+            f"an error of {error:.3g}, against a tolerance of {tolerance:.3g}",
+            {"expected": expected, "error": error},
+        )
+
+    def notes(self) -> list[str]:
+        if self.function is None:
+            return [
+                f"Built-in example: {EXAMPLE_FUNCTION}. Give --function and --inputs for yours."
+            ]
+        low, high = self.default_low, self.default_high
+        takers = sum((h.range.low, h.range.high) == (low, high) for h in self._holdings.values())
+        note = f"Numbers in the default range, {low:g} to {high:g}: {takers:,}."
+        return [note] if takers else []
+
+    @property
+    def _function(self) -> str:
+        return EXAMPLE_FUNCTION if self.function is None else self.function
+
+    @cached_property
+    def _expression(self) -> Node:
+        ranges = {name: holding.range for name, holding in self._holdings.items()}
+        try:
+            return read_function(self._function, ranges)
+        except BadInput as error:
+            raise BadInput(f"--function: {error}") from None
+
+    @cached_property
+    def _holdings(self) -> dict[str, Holding]:
+        if self.inputs is None:
+            return EXAMPLE_INPUTS if self.function is None else {}
+        return read_holdings(self.inputs, Range(self.default_low, self.default_high))
+
+
+def read_holdings(source: Any, default: Range) -> dict[str, Holding]:
+    """Each row's number and range, by name."""
+    from scenarios.tables import read_table
+
+    table = read_table(source, _COLUMNS, label="inputs")
+    if not 0 < len(table) <= MAX_PARTICIPANTS:
+        raise BadInput(
+            f"{table.origin} has {len(table):,} rows; give 1 to {MAX_PARTICIPANTS:,} participants"
+        )
+
+    def column(name: str, read: Any, missing: Any) -> list[Any]:
+        return [missing] * len(table) if table.find(name) is None else read(name).tolist()
+
+    names, values = table.text("name").to_list(), table.numbers("value").tolist()
+    lows, highs = (column(end, table.numbers, math.nan) for end in ("low", "high"))
+    histograms = column("histogram", lambda c: table.text(c, optional=True).to_numpy(), None)
+    holdings, seen = {}, set()
+    for row, (name, value, low, high) in enumerate(zip(names, values, lows, highs, strict=True)):
+        if canonical(name) in seen:
+            raise table.error(row, f"{name!r} has a row already", "name")
+        if not math.isfinite(value):
+            raise table.error(row, f"{name!r} has no finite value", "value")
+        seen.add(canonical(name))
+        ends = default.low if math.isnan(low) else low, default.high if math.isnan(high) else high
+        try:
+            holdings[name] = Holding(value, Range(*ends, _weights(histograms[row] or "")))
+        except BadInput as error:
+            hint = "; fill in low and high, or set --default-low and --default-high"
+            problem = f"for {name!r}, {error}{hint * (ends != (low, high))}"
+            raise table.error(row, problem) from None
+    return holdings
+
+
+def _weights(histogram: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, re.findall(r"[^\s:]+", histogram)))
+    except ValueError:
+        raise BadInput(f"the histogram {histogram!r:.60} is not weights, such as 1:6:3") from None
