@@ -1,0 +1,98 @@
+"""A graph of tensors as a schedule of round trips, and the client's walk through it."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from protocols.bgv.scales import IntegerSum, Operand, quantise
+from protocols.bgv.tensors import Local, Sum, Tensor
+
+Integers = Callable[[Operand], np.ndarray]
+
+
+@dataclass(eq=False)
+class Stage:
+    """All the sums that can be computed in the same round trip."""
+
+    sums: dict[Tensor, IntegerSum] = field(default_factory=dict)
+    lasting: set[Tensor] = field(default_factory=set)
+    """Factors that are the same in every run of the circuit. The server keeps them."""
+
+
+class Backend(Protocol):
+    async def compute(self, stage: Stage, integers: Integers) -> list[np.ndarray]:
+        """The value of each of the stage's sums, given the value of any operand."""
+
+
+class Circuit:
+    """Each sum is computed as early as it can be, so the trips are the graph's depth.
+
+    The inputs named in `lasting` must not change from one run to the next.
+    """
+
+    def __init__(self, outputs: Mapping[str, Tensor], lasting: Collection[str] = ()) -> None:
+        self.outputs = outputs
+        self.stages = [Stage() for _ in range(max(tensor.trips for tensor in outputs.values()))]
+        lasts: dict[Tensor, bool] = {}
+
+        def visit(tensor: Tensor) -> bool:
+            if tensor not in lasts:
+                origin = tensor.origin
+                if isinstance(origin, Sum):
+                    stage = self.stages[tensor.trips - 1]
+                    stage.lasting.update([factor for factor in origin.factors if visit(factor)])
+                    stage.sums[tensor] = quantise(origin)
+                    lasts[tensor] = False
+                elif isinstance(origin, Local):
+                    lasts[tensor] = all(list(map(visit, origin.arguments)))
+                else:
+                    lasts[tensor] = origin in lasting
+            return lasts[tensor]
+
+        for output in outputs.values():
+            visit(output)
+
+    async def run(
+        self, backend: Backend, inputs: Mapping[str, np.ndarray]
+    ) -> dict[str, np.ndarray]:
+        """The client's part: it rescales, clips and moves values, and `backend` does the sums."""
+        values: dict[Tensor, np.ndarray] = {}
+
+        def value(tensor: Tensor) -> np.ndarray:
+            if tensor not in values:
+                origin = tensor.origin
+                if isinstance(origin, Local):
+                    values[tensor] = origin.function(*map(value, origin.arguments))
+                else:
+                    values[tensor] = _checked(str(origin), inputs[str(origin)], tensor)
+            return values[tensor]
+
+        def integers(operand: Operand) -> np.ndarray:
+            exact = value(operand.tensor)
+            return (
+                exact
+                if operand.scale == 1 and operand.tensor.whole
+                else np.rint(exact * operand.scale)
+            )
+
+        for stage in self.stages:
+            results = await backend.compute(stage, integers)
+            for (tensor, job), result in zip(stage.sums.items(), results, strict=True):
+                values[tensor] = np.clip(result / job.scale, -tensor.bound, tensor.bound)
+        outputs = {name: value(tensor) for name, tensor in self.outputs.items()}
+        values.clear()  # `value` refers to itself, so only the cycle collector would free them
+        return outputs
+
+
+def _checked(name: str, array: np.ndarray, tensor: Tensor) -> np.ndarray:
+    """An input past its bound could wrap a sum around, and decryption would not show it."""
+    if (
+        array.shape != tensor.shape
+        or not -tensor.bound <= array.min() <= array.max() <= tensor.bound
+    ):
+        raise ValueError(
+            f"the input {name!r} must have shape {tensor.shape}, within ±{tensor.bound}"
+        )
+    return array

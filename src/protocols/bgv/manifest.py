@@ -1,0 +1,61 @@
+"""What the two messages of a stage hold. Both parties work it out, so no message says."""
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from protocols.bgv.circuit import Stage
+from protocols.bgv.packing import Layout, choose_tiling
+from protocols.bgv.scales import IntegerSum, Operand
+
+
+class Parcel(NamedTuple):
+    """An operand, packed for one use."""
+
+    operand: Operand
+    layout: Layout
+
+
+class Job(NamedTuple):
+    """A sum of parcels."""
+
+    result: Layout
+    terms: list[tuple[bool, tuple[Parcel, ...]]]
+    """Whether each is subtracted, and its one or two factors."""
+    constant: int
+
+
+class Manifest:
+    def __init__(self, stage: Stage, kept: Collection[Parcel] = ()) -> None:
+        """`kept` are the parcels that the server has from an earlier run."""
+        self.jobs = [_job(each) for each in stage.sums.values()]
+        used = (parcel for job in self.jobs for _, factors in job.terms for parcel in factors)
+        self.parcels = [parcel for parcel in dict.fromkeys(used) if parcel not in kept]
+        self.lasting = [parcel for parcel in self.parcels if parcel.operand.tensor in stage.lasting]
+        self.sent = sum(parcel.layout.count for parcel in self.parcels)
+        self.returned = sum(job.result.count for job in self.jobs)
+
+    def split_request(self, rows: np.ndarray) -> Iterator[tuple[Parcel, np.ndarray]]:
+        return zip(self.parcels, _split(rows, (p.layout for p in self.parcels)), strict=True)
+
+    def split_reply(self, rows: np.ndarray) -> Iterator[tuple[Job, np.ndarray]]:
+        return zip(self.jobs, _split(rows, (job.result for job in self.jobs)), strict=True)
+
+
+def _split(rows: np.ndarray, layouts: Iterable[Layout]) -> list[np.ndarray]:
+    return np.split(rows, np.cumsum([layout.count for layout in layouts], dtype=int))[:-1]
+
+
+def _job(job: IntegerSum) -> Job:
+    result = Layout(job.shape)
+    if inners := tuple(term.operands[0].tensor.shape[1] for term in job.terms if term.is_matmul):
+        result = Layout(job.shape, "product", choose_tiling(job.shape[0], inners, job.shape[1]))
+    terms = []
+    for negative, operands, is_matmul in job.terms:
+        layouts = [result] * len(operands)
+        if is_matmul:
+            left, right = (operand.tensor.shape for operand in operands)
+            layouts = [Layout(left, "left", result.tiling), Layout(right, "right", result.tiling)]
+        terms.append((negative, tuple(map(Parcel, operands, layouts))))
+    return Job(result, terms, job.constant)

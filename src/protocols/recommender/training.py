@@ -1,0 +1,72 @@
+"""The client's loops over steps and over batches to score, on either back end."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from protocols.bgv.circuit import Backend, Circuit
+from protocols.recommender.clicks import NO_CLICK, Examples, graphs
+from protocols.recommender.model import Model, log_softmax
+from protocols.recommender.scoring import best
+
+Weights = dict[str, np.ndarray]
+_PACES = (1.0, 1.0, 0.95, 0.8, 0.65, 0.5, 0.3, 0.15)
+"""The rates slow down over the run, eighth by eighth."""
+
+
+@dataclass(frozen=True)
+class Learned:
+    """What the client ends with."""
+
+    weights: Weights
+    losses: list[float]
+    recommended: np.ndarray
+    """The best items for each window that was scored."""
+    seed: int
+    """Of the first weights and the order of the examples, so that the twin can repeat the run."""
+
+
+def training_steps(model: Model, steps: int) -> Iterator[Circuit]:
+    for pace, run in groupby(_PACES[step * len(_PACES) // steps] for step in range(steps)):
+        circuit = model.training(pace)
+        yield from (circuit for _ in run)
+
+
+async def train(
+    backend: Backend, model: Model, examples: Examples, steps: int, seed: int, log: Any = None
+) -> tuple[Weights, list[float]]:
+    """The weights, and each step's mean loss."""
+    random = np.random.default_rng(seed)
+    weights, losses = model.first_weights(random), []
+    order = np.empty(0, int)
+    for step, circuit in enumerate(training_steps(model, steps), 1):
+        while len(order) < model.batch:  # a batch is always full, so its shape says nothing
+            order = np.append(order, random.permutation(len(examples.targets)))
+        chosen, order = np.split(order, [model.batch])
+        targets = examples.targets[chosen]
+        batch = graphs(examples.windows[chosen], model.items) | {"targets": targets}
+        weights = await circuit.run(backend, weights | batch)
+        scores = weights.pop("scores")
+        losses.append(-float(log_softmax(scores)[np.arange(model.batch), targets].mean()))
+        if log:
+            log.info("step", done=step, total=steps, loss=round(losses[-1], 3))
+    return weights, losses
+
+
+async def recommend(
+    backend: Backend, model: Model, weights: Weights, windows: np.ndarray, log: Any = None
+) -> np.ndarray:
+    """The best items for each window. An empty one scores all alike, and gets the most popular."""
+    circuit, total = model.scoring(), model.batches(len(windows))
+    padding = (0, total * model.batch - len(windows)), (0, 0)
+    padded = np.pad(windows, padding, constant_values=NO_CLICK)
+    chosen = [best(np.empty((0, model.items)))]
+    for done in range(1, total + 1):
+        batch = graphs(padded[(done - 1) * model.batch : done * model.batch], model.items)
+        chosen.append(best((await circuit.run(backend, weights | batch))["scores"]))
+        if log:
+            log.info("scoring", done=done, total=total)
+    return np.vstack(chosen)[: len(windows)]

@@ -1,0 +1,176 @@
+"""The options, the check and the output of `recommend`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import actors
+from actors import BadInput, Program
+from protocols.recommender import parties
+from protocols.recommender.model import Model
+from protocols.recommender.parties import CLIENT, MAX_BATCH, MAX_ITEMS, MAX_STEPS, SERVER
+from protocols.recommender.taylor import Activations
+from scenarios.options import option
+from scenarios.outputs import OutputFolder
+from scenarios.scenario import Check, Scenario
+
+if TYPE_CHECKING:
+    from scenarios.recommend.inputs import Inputs
+
+STEPS, BATCH = 100, 128
+EXAMPLE_STEPS, EXAMPLE_BATCH = 3, 64
+
+
+@dataclass(kw_only=True)
+class Recommend(Scenario):
+    name = "recommend"
+
+    train: Any = option(None, "clicks to learn from: session, item, maybe time", Path, owner=CLIENT)
+    test: Any = option(None, "clicks on which to score the model", Path, owner=CLIENT)
+    sessions: Any = option(None, "clicks of the sessions to recommend for", Path, owner=CLIENT)
+    items: int = option(300, "how many of the most frequent items to learn", int, at_least=1)
+    steps: int | None = option(
+        None, f"training steps ({STEPS} with --train)", int, at_least=0, at_most=MAX_STEPS
+    )
+    batch: int | None = option(
+        None, f"examples in a step ({BATCH} with --train)", int, at_least=1, at_most=MAX_BATCH
+    )
+    tolerance: float = option(
+        1e-3, "mean squared error allowed to each Taylor series", float, at_least=0, metavar="E"
+    )
+
+    def roles(self) -> list[str]:
+        return [CLIENT, SERVER]
+
+    def program(self, role: str) -> Program:
+        if not find_spec("seal"):
+            raise BadInput(
+                "recommend needs the package seal-python 4.4.0, which is not installed. It has "
+                "wheels for Linux and Windows on x86-64 and for macOS on Apple silicon; elsewhere, "
+                "`pip install seal-python==4.4.0` must build it with a C++ compiler"
+            )
+        activations = self._activations
+        if role == SERVER:
+            return partial(parties.server, activations=activations)
+        return partial(parties.client, model=self._model, steps=self._steps, shop=self._inputs.shop)
+
+    def output(self, role: str, returned: Any) -> dict[str, Any]:
+        if role == SERVER:
+            return {}
+        inputs, series = self._inputs, vars(self._activations)
+        return {
+            "recommendations": inputs.recommendations(returned.recommended),
+            **inputs.quality(returned.recommended),
+            "losses": returned.losses,
+            "taylor_orders": {name: each.order for name, each in series.items()},
+            "taylor_errors": {name: each.error for name, each in series.items()},
+            "items": len(inputs.item_ids),
+            "examples": {
+                "train": len(inputs.shop.examples.targets),
+                "test": len(inputs.test.targets),
+            },
+            "skipped_clicks": inputs.skipped(),
+        }
+
+    def check(self, returned: Mapping[str, Any]) -> Check:
+        learned = returned[CLIENT]
+        program = partial(
+            parties.twin,
+            model=self._model,
+            steps=self._steps,
+            shop=self._inputs.shop,
+            seed=learned.seed,
+        )
+        twin = actors.run({"twin": program}, compute="none").results["twin"]
+        weights = sum(np.sum(learned.weights[name] != twin.weights[name]) for name in twin.weights)
+        rankings = np.sum((learned.recommended != twin.recommended).any(axis=1))
+        return Check(
+            passed=not weights and not rankings and learned.losses == twin.losses,
+            summary=f"{weights:,} of {sum(w.size for w in twin.weights.values()):,} weights and "
+            f"{rankings:,} of {len(twin.recommended):,} rankings differ from the integer twin's",
+            details={"differing_weights": weights, "differing_rankings": rankings},
+        )
+
+    def notes(self) -> list[str]:
+        if self.train is None:
+            return [
+                "Without --train, the client runs the built-in example: generated clicks and a few "
+                "steps. It shows the protocol, not the model at its best."
+            ]
+        notes = [f"--{name}: {log.reading}." for name, log in self._inputs.logs.items()]
+        if self.test is not None and not len(self._inputs.test.targets):
+            notes.append("No session in --test has two clicks on the model's items: no scores.")
+        return notes
+
+    def describe(self, result: Mapping[str, Any]) -> Mapping[str, Any]:
+        if not result:
+            return result
+
+        def listed(values: Mapping[str, int]) -> str:
+            return ", ".join(f"{name} {value:,}" for name, value in values.items())
+
+        shown = {"items": result["items"]} | {
+            name.replace("_", " "): listed(result[name])
+            for name in ("examples", "skipped_clicks", "taylor_orders")
+        }
+        if losses := result["losses"]:
+            shown["loss"] = f"{losses[0]:.3f} at the first step, {losses[-1]:.3f} at the last"
+        if baselines := result["baselines"]:
+            for key, label in ("hit_rate_at_20", "hit rate at 20"), ("mrr_at_20", "MRR at 20"):
+                shown[label] = (
+                    f"{result[key]:.3f} (item-kNN {baselines['item_knn'][key]:.3f}, "
+                    f"popularity {baselines['popularity'][key]:.3f})"
+                )
+        return shown | {
+            f"for {id!r}": " ".join(top) for id, top in result["recommendations"].items()
+        }
+
+    def save(self, returned: Mapping[str, Any], folder: OutputFolder) -> None:
+        from scenarios.tables import csv_text
+
+        if CLIENT in returned:
+            ranked = self._inputs.recommendations(returned[CLIENT].recommended)
+            rows = ((id, *each) for id, top in ranked.items() for each in enumerate(top, 1))
+            folder.write("recommendations.csv", csv_text(["session_id", "rank", "item_id"], rows))
+
+    @cached_property
+    def _activations(self) -> Activations:
+        try:
+            return Activations.within(self.tolerance)
+        except BadInput as error:
+            raise BadInput(f"--tolerance: {error}") from None
+
+    @property
+    def _steps(self) -> int:
+        default = EXAMPLE_STEPS if self.train is None else STEPS
+        return default if self.steps is None else self.steps
+
+    @cached_property
+    def _model(self) -> Model:
+        items = len(self._inputs.item_ids)
+        if items > MAX_ITEMS:
+            raise BadInput(
+                f"--items: {items:,} items are over the limit of {MAX_ITEMS:,}; a step would send "
+                f"about {items / 40_000:.1f} GB"
+            )
+        batch = self.batch or (EXAMPLE_BATCH if self.train is None else BATCH)
+        return Model(items, batch, self._activations)
+
+    @cached_property
+    def _inputs(self) -> "Inputs":
+        from scenarios.recommend.inputs import Inputs
+        from scenarios.recommend.logs import generated_log, read_log
+
+        given = {"train": self.train, "test": self.test, "sessions": self.sessions}
+        logs = {name: source for name, source in given.items() if source is not None}
+        if not logs:
+            sizes = {"train": 400, "test": 18, "sessions": 3}
+            return Inputs({name: generated_log(n, seed=n) for name, n in sizes.items()}, self.items)
+        if "train" not in logs:
+            raise BadInput(f"--{next(iter(logs))} needs --train, the clicks to learn from")
+        return Inputs({name: read_log(logs[name], name) for name in logs}, self.items)
