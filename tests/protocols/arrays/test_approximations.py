@@ -1,0 +1,78 @@
+"""Each approximation is held to the domain and the error that its docstring states."""
+
+import numpy as np
+import pytest
+from scipy import special
+
+from actors.testing import simulate
+from protocols import replicated
+
+UNIT = 2.0**-18
+
+
+def assert_close(result, expected, relative, unit=UNIT):
+    assert result.shape == expected.shape
+    assert np.all(np.abs(result - expected) <= np.maximum(2 * unit, relative * np.abs(expected)))
+
+
+def encodable(values):
+    return np.rint(np.asarray(values) / UNIT) * UNIT
+
+
+@pytest.fixture
+def positives(rng):
+    """From one unit to the largest value, with every power of two and its neighbours."""
+    powers = 2.0 ** np.arange(-17, 44)
+    spread = 2 ** rng.uniform(-18, 43.99, 3000)
+    return encodable(np.concatenate([powers, powers - UNIT, powers + UNIT, spread]))
+
+
+async def test_reciprocal(compute, positives):
+    x = np.stack([positives, -positives])
+    assert_close(await compute(lambda mpc, a: mpc.reciprocal(a), x), 1 / x, 2**-16)
+
+
+async def test_rsqrt(compute, positives):
+    assert_close(await compute(lambda mpc, a: mpc.rsqrt(a), positives), positives**-0.5, 2**-16)
+
+
+async def test_zero_gives_zero(compute):
+    async def both(mpc, a):
+        return [await mpc.reciprocal(a), await mpc.rsqrt(a)]
+
+    assert await compute(both, 0.0) == [0, 0]
+
+
+async def test_exp(compute, rng, positives):
+    x = encodable(np.concatenate([rng.uniform(-16, 15, 5000), [0, 15], -positives]))
+    assert_close(await compute(lambda mpc, a: mpc.exp(a), x), np.exp(x), 2**-15)
+
+
+async def test_sigmoid(compute, rng, positives):
+    x = encodable(np.concatenate([rng.uniform(-16, 16, 3000), [0], positives, -positives]))
+    assert_close(await compute(lambda mpc, a: mpc.sigmoid(a), x), special.expit(x), 2**-15)
+
+
+@pytest.mark.parametrize(
+    ("shape", "scale", "axis"),
+    [((300, 10), 9, -1), ((7, 50), 1, 0), ((4, 1), 5, 1), ((30, 5), 1e12, 1), ((10**5,), 3000, 0)],
+)
+async def test_softmax(compute, rng, shape, scale, axis):
+    x = encodable(rng.uniform(-scale, scale, shape))
+    result = await compute(lambda mpc, a: mpc.softmax(a, axis), x)
+    assert_close(result, special.softmax(x, axis), 2**-14)
+
+
+@pytest.mark.parametrize("fraction", [8, 15, 24])
+async def test_other_scales(rng, fraction):
+    unit = 2.0**-fraction
+    x = np.rint(2 ** rng.uniform(-8, 30, 500) / unit) * unit
+
+    async def party(me):
+        mpc = await replicated(me, "abc", fraction=fraction)
+        secret = await mpc.input("a", x if me.name == "a" else None, x.shape)
+        results = [await mpc.reciprocal(secret), await mpc.rsqrt(secret), await mpc.exp(-secret)]
+        return np.stack([await mpc.reveal(result) for result in results])
+
+    result = (await simulate(dict.fromkeys("abc", party))).results["a"]
+    assert_close(result, np.stack([1 / x, x**-0.5, np.exp(-x)]), 2**-15, unit)

@@ -1,0 +1,192 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from actors import BadInput, PartyError
+from protocols import Overflow, concatenate, stack
+from protocols.testing import evaluate
+
+UNIT = 2.0**-18
+X = np.array([[1.5, -2.25, 0], [7, 0.125, -300]])
+Y = np.array([0.5, -4, 2.75])
+
+LOCAL = [
+    lambda x, y: x + y,
+    lambda x, y: y - x,
+    lambda x, y: 1.5 - x + np.arange(3),
+    lambda x, y: np.array([2, -3, 0]) * -x * 2.0,
+    lambda x, y: x[::-1, [2, 0]],
+    lambda x, y: x[1, 2],
+    lambda x, y: x.T.reshape(-1, 2),
+    lambda x, y: x.sum() + x.sum(0) + x.sum(axis=-1, keepdims=True),
+    lambda x, y: x.cumsum(1) + y.cumsum() + x.cumsum().reshape(2, 3),
+    lambda x, y: np.array([[1, -2]]) @ x @ np.ones((3, 2), int),
+]
+
+
+@pytest.mark.parametrize("function", LOCAL)
+async def test_local_operators_follow_numpy(compute, function):
+    async def apply(mpc, x, y):
+        return [function(x, y), function(await mpc.mask(x), y), function(x, await mpc.mask(y))]
+
+    for result in await compute(apply, X, Y):
+        assert_array_equal(result, function(X, Y), strict=True)
+
+
+async def test_joining_secret_and_public_arrays(compute):
+    async def join(mpc, x, y):
+        return [concatenate([x, y[None], [[1, 2, 3]]]), stack([y.broadcast_to((2, 3)), x], axis=1)]
+
+    joined, stacked = await compute(join, X, Y)
+    assert_array_equal(joined, np.vstack([X, Y, [1, 2, 3]]))
+    assert_array_equal(stacked, np.stack([[Y, Y], X], axis=1))
+
+
+@pytest.mark.parametrize(
+    ("operation", "left", "right"),
+    [
+        ("multiply", (), ()),
+        ("multiply", (4, 1), (3,)),
+        ("multiply", (0,), (0,)),
+        ("matmul", (5, 7), (7, 3)),
+        ("matmul", (7,), (7,)),
+        ("matmul", (2, 5, 7), (7,)),
+        ("matmul", (2, 5, 7), (2, 7, 3)),
+    ],
+)
+async def test_products_are_within_one_unit(compute, rng, operation, left, right):
+    x, y = (rng.integers(-(2**27), 2**27, shape) * UNIT for shape in (left, right))
+
+    async def products(mpc, a, b):
+        apply = getattr(mpc, operation)
+        return [await apply(a, b), await apply(a, y), await apply(x, b)]
+
+    for result in await compute(products, x, y):
+        assert_allclose(result, getattr(np, operation)(x, y), rtol=0, atol=UNIT, strict=True)
+
+
+@pytest.mark.parametrize("bits", [7, 17, 32, 64])
+async def test_integer_products_are_exact(compute, rng, bits):
+    x, y = rng.integers(-(2 ** (bits // 2 - 1)), 2 ** (bits // 2 - 1), (2, 50))
+    result = await compute(lambda mpc, a, b: mpc.multiply(a, b), x, y, fraction=0, bits=bits)
+    assert_array_equal(result, x * y, strict=True)
+
+
+@pytest.mark.parametrize("factor", [1e-7, 1 / 3, -1000.1])
+async def test_a_public_factor_keeps_its_precision_however_small(compute, factor):
+    result = await compute(lambda mpc, x: mpc.multiply(x, factor), [6e4])
+    assert_allclose(result, 6e4 * factor, rtol=2**-17, atol=UNIT)
+
+
+@pytest.mark.parametrize(
+    ("bits", "places", "to"), [(64, 18, 64), (64, 18, 46), (20, 3, 64), (9, 0, 33)]
+)
+async def test_truncation_is_under_one_unit_off_and_exact_where_it_can_be(
+    compute, bits, places, to
+):
+    top = 2 ** (bits - 2) - 1
+    values = np.repeat([0, 1, -1, 1 << places, -5 << places, top, -top], 200)
+
+    def truncate(mpc, x):
+        return mpc.truncate(x.replace(fraction=places), 0, bits=to)
+
+    result = await compute(truncate, values, fraction=0, bits=bits)
+    assert np.all((result == values >> places) | (result == -(-values >> places)))
+
+
+@pytest.mark.parametrize("engine", ["replicated", "additive"])
+@pytest.mark.parametrize("units", [0, 1, -1, 2**16, 3 * 2**16, 2**62 - 12345])
+@pytest.mark.parametrize("source", ["input", "product", "constant"])
+async def test_truncation_is_unbiased(engine, units, source):
+    async def truncate(mpc, x):
+        if source == "product":
+            x = mpc.product(np.multiply, await mpc.mask(x), x.public(1))
+        elif source == "constant":
+            x = x.public(np.full(x.shape, units))
+        return await mpc.truncate(x.replace(fraction=18), 0)
+
+    result = (await evaluate(engine, truncate, np.full(10**5, units), fraction=0)).revealed
+    error = (result - (units >> 18)) - (units % 2**18) * UNIT
+    assert abs(error.mean()) < 0.006  # four standard deviations
+
+
+@pytest.mark.parametrize("bits", [3, 17, 64])
+async def test_conversions_keep_every_bit(compute, rng, bits):
+    values = np.append(rng.integers(1 - 2 ** (bits - 2), 2 ** (bits - 2), 70), [0, -1, 1])
+
+    async def there_and_back(mpc, x):
+        words = await mpc.to_boolean(x)
+        return [words, await mpc.to_arithmetic(words, bits=bits)]
+
+    words, back = await compute(there_and_back, values, fraction=0, bits=bits)
+    assert words.tolist() == [value % 2**bits for value in values.tolist()]
+    assert_array_equal(back, values)
+
+
+async def test_boolean_words(compute, rng):
+    x, y = rng.integers(0, 2**13, (2, 40))
+
+    async def gates(mpc, a, b):
+        return [await mpc.multiply(a, b), ~a ^ b ^ 5, await mpc.multiply(a, 6), a.sum()]
+
+    results = await compute(gates, x, y, boolean=True, bits=13)
+    expected = [x & y, ~x % 2**13 ^ y ^ 5, x & 6, np.bitwise_xor.reduce(x)]
+    assert [result.tolist() for result in results] == [each.tolist() for each in expected]
+
+
+async def local(function):
+    return function()
+
+
+@pytest.mark.parametrize(
+    ("function", "cause"),
+    [
+        (lambda mpc, x: local(lambda: x * 0.5), "await mpc.multiply"),
+        (lambda mpc, x: local(lambda: x @ x), "await mpc.matmul"),
+        (lambda mpc, x: local(lambda: x < 3), "await mpc.less"),
+        (lambda mpc, x: local(lambda: x + x.narrow(30)), "30-bit"),
+        (lambda mpc, x: local(lambda: x + np.inf), "infinite"),
+    ],
+)
+async def test_what_is_not_local_says_what_to_await(compute, function, cause):
+    with pytest.raises(PartyError, match=cause):
+        await compute(function, Y)
+
+
+@pytest.mark.parametrize(
+    ("value", "description", "cause"),
+    [
+        (2.0**44, {}, "too large"),
+        (-1e300, {}, "too large"),
+        (2**62, {"fraction": 0}, "too large"),
+        (10**30, {}, "fit 64 bits"),
+        (np.nan, {}, "NaN"),
+        (-np.inf, {}, "infinite"),
+        (1.5, {"fraction": 0}, "whole"),
+        ("7", {}, "real numbers"),
+        (8, {"boolean": True, "bits": 3}, "3 bits"),
+        (1, {"bits": 17}, "fraction=0"),
+    ],
+)
+async def test_an_owner_refuses_what_cannot_be_encoded(compute, value, description, cause):
+    with pytest.raises(PartyError, match=cause) as caught:
+        await compute(lambda mpc, x: mpc.mask(x), [0, value], **description)
+    assert isinstance(caught.value.__cause__, BadInput)
+
+
+@pytest.mark.parametrize(
+    ("function", "value", "operation"),
+    [
+        (lambda mpc, x: mpc.multiply(x, x), 9000, "multiply: overflow in truncation"),
+        (lambda mpc, x: mpc.multiply(x, x), 2**14, "multiply: overflow in a product"),
+        (lambda mpc, x: mpc.matmul(x, x), 5000, "matmul"),
+        (lambda mpc, x: mpc.less(x, 0, bits=20), 2, "less: overflow in narrow"),
+        (lambda mpc, x: mpc.exp(x), 17, "exp"),
+        (lambda mpc, x: local(x.sum), 2**43, "sum"),
+        (lambda mpc, x: local(lambda: x * 4), 2**43, r"overflow in \*"),
+    ],
+)
+async def test_the_oracle_names_the_operation_that_overflows(function, value, operation):
+    with pytest.raises(PartyError, match=operation) as caught:
+        await evaluate("plaintext", function, np.full(4, value))
+    assert isinstance(caught.value.__cause__, Overflow)
