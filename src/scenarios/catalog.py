@@ -22,6 +22,11 @@ CATALOG: dict[str, Entry] = {
         ("server-1", "server-2", "server-3"),
         "the price of one operation on secret arrays",
     ),
+    "goram": Entry(
+        "scenarios.goram:Goram",
+        ("provider-1", "provider-2", "provider-3", "server-1", "server-2", "server-3", "client"),
+        "private queries on a graph that several providers hold in pieces",
+    ),
     "polynomial": Entry(
         "scenarios.polynomial:Polynomial",
         ("ana", "ben", "cai", "dev", "eva"),

@@ -1,0 +1,108 @@
+"""Sharing the providers' pieces, and merging them into rows and blocks.
+
+Traffic depends on the layout alone: the merge is a fixed network of secret exchanges.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from actors import Party
+from protocols.arrays.products import times_bit
+from protocols.arrays.rings import BIT
+from protocols.arrays.shared import SECOND, THIRD, Shared, concatenate
+from protocols.goram.fetch import Columns
+from protocols.goram.items import pack_items, planes_by_item
+from protocols.goram.layout import TIME_RINGS, Layout
+from protocols.goram.pieces import Piece
+from protocols.sharing.trio import Trio
+
+
+async def share_piece(mpc: Trio, layout: Layout, number: int, piece: Piece) -> None:
+    """At the provider that is `number` in the layout."""
+    for rows in layout.batches() if layout.lengths[number] else []:
+        blocks = piece.blocks(rows, layout.lengths[number])
+        logs = piece.logs(rows, layout.log_lengths[number], layout.timed)
+        await _share_batch(mpc, layout, mpc.me.name, number, rows, [blocks, *logs])
+
+
+async def build(mpc: Trio, layout: Layout, providers: Sequence[str]) -> tuple[Columns, Columns]:
+    """At a server: the b rows and the b² blocks. An entry's flag is set if it counts."""
+    grid, batches = layout.grid, layout.batches()
+    built = defaultdict(list)
+    for rows in batches:
+        shared = [
+            await _share_batch(mpc, layout, name, number, rows)
+            for number, name in enumerate(providers)
+            if layout.lengths[number]
+        ]
+        pieces, *logs = zip(*shared, strict=True)
+        blocks = await _distinct_union(mpc, list(pieces))
+        by_row = planes_by_item(blocks.reshape(len(rows), -1))
+        log, *times = (planes_by_item(concatenate(field, axis=1)) for field in logs)
+        planes = {"targets": by_row[: grid.bits], "sources": by_row[grid.bits :], "log": log}
+        planes |= {"times": concatenate(times)} if times else {}
+        for name, column in (planes | {"edges": planes_by_item(blocks)}).items():
+            built[name].append(pack_items(column))
+        if rows != batches[-1]:
+            await _keep_pace(mpc)
+    columns = {name: concatenate(built.pop(name)) for name in list(built)}
+    edges = columns.pop("edges")
+    return columns, {"edges": edges}
+
+
+async def _share_batch(
+    mpc: Trio,
+    layout: Layout,
+    owner: str,
+    number: int,
+    rows: range,
+    words: Sequence[np.ndarray] | None = None,
+) -> list[Shared]:
+    """A provider's blocks in these rows, and then the fields of its logs."""
+    grid = layout.grid
+    fields = [((len(rows) * grid.blocks, layout.lengths[number]), grid.edge_ring)]
+    for ring in (grid.source_ring, *TIME_RINGS * layout.timed):
+        fields.append(((len(rows), layout.log_lengths[number]), ring))
+    return [
+        await mpc.share(owner, words[i] if words else None, shape, ring)
+        for i, (shape, ring) in enumerate(fields)
+    ]
+
+
+async def _distinct_union(mpc: Trio, pieces: list[Shared]) -> Shared:
+    """Sorted blocks in which the flag marks, in place of padding, one copy of each edge."""
+    ring = pieces[0].ring
+    top = ring.bits - 1
+    merged = await _merge_all(mpc, pieces) ^ np.uint64(1 << top)
+    if len(pieces) == 1:
+        return merged
+    # Copies are now adjacent. Clearing their flags here spares every query the comparison.
+    repeats = await mpc.equal(merged[:, 1:], merged[:, :-1])
+    flags = merged[:, 1:].map(lambda part: (part >> top).astype(np.uint8), ring=BIT)
+    cleared = await mpc.mask(await times_bit(mpc, repeats, flags))
+    cleared = cleared.map(lambda part: part.astype(ring.dtype) << top, ring=ring)
+    return concatenate([merged[:, :1], merged[:, 1:] ^ cleared], axis=1)
+
+
+async def _merge_all(mpc: Trio, pieces: list[Shared]) -> Shared:
+    """A tree of merges, with those of one level side by side. The longest piece sits out."""
+
+    async def merge(first: Shared, second: Shared, lane: Party) -> Shared:
+        return await mpc.on(lane).merge(first, second)
+
+    while pairs := len(pieces) // 2:
+        pieces.sort(key=lambda piece: piece.size)
+        jobs = {f"merge {i}": partial(merge, *pieces[2 * i : 2 * i + 2]) for i in range(pairs)}
+        pieces = [*(await mpc.me.parallel(jobs)).values(), *pieces[2 * pairs :]]
+    return pieces[0]
+
+
+async def _keep_pace(mpc: Trio) -> None:
+    """The third server only sends, and would put the whole build in the second's mailbox."""
+    if mpc.role == SECOND:
+        await mpc.me.send(mpc.names[THIRD], None)
+    elif mpc.role == THIRD:
+        await mpc.me.recv(mpc.names[SECOND])

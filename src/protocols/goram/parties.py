@@ -1,0 +1,101 @@
+"""What each role runs. Any party that is neither a server nor the client is a provider."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from actors import Party
+from protocols.goram.build import build, share_piece
+from protocols.goram.fetch import Fetcher
+from protocols.goram.layout import Grid, Layout
+from protocols.goram.oram import Oram
+from protocols.goram.pieces import Edges, Piece
+from protocols.goram.pir import Pir
+from protocols.goram.queries import KINDS, Query, SharedGraph, ask
+from protocols.sharing.schemes import replicated
+
+SERVERS = ("server-1", "server-2", "server-3")
+CLIENT = "client"
+METHODS: dict[str, type[Fetcher]] = {"pir": Pir, "oram": Oram}
+
+_PLANNER = SERVERS[0]
+"""Gathers the public sizes, and tells everyone the layout."""
+
+
+async def provider(me: Party, vertices: int, edges: Edges) -> None:
+    with me.phase("setup"):
+        mpc = await replicated(me, SERVERS)
+        await me.send(_PLANNER, (len(edges), edges.timed))
+        piece = Piece(edges, Grid(vertices, await me.recv(_PLANNER)))
+        await me.send(_PLANNER, piece.length)
+        layout = await _receive_layout(me, vertices)
+        if layout.grid != piece.grid:
+            piece = Piece(edges, layout.grid)
+        await share_piece(mpc, layout, _providers(me).index(me.name), piece)
+
+
+async def server(
+    me: Party, vertices: int, method: type[Fetcher] = Pir, blocks: int | None = None
+) -> Layout:
+    """Build the graph, and then answer queries until the client has no more."""
+    with me.phase("setup"):
+        mpc = await replicated(me, SERVERS)
+        if me.name == _PLANNER:
+            layout = await _plan(me, vertices, method, blocks)
+        else:
+            layout = await _receive_layout(me, vertices)
+        arrays = [method(mpc, columns) for columns in await build(mpc, layout, _providers(me))]
+        for array in arrays:
+            await array.prepare()
+        await mpc.admit(CLIENT)
+        await me.send(CLIENT, None)
+    graph = SharedGraph(mpc, layout, *arrays)
+    while request := await me.recv(CLIENT):
+        kind, reads = KINDS[request[0]], request[1]
+        with me.phase(f"online/{kind}"):
+            await graph.answer(CLIENT, kind, reads)
+    return layout
+
+
+async def client(me: Party, vertices: int, queries: Iterable[Query]) -> list[Any]:
+    """The answers. Each query is sent once the one before has been answered."""
+    with me.phase("setup"):
+        mpc = await replicated(me, SERVERS)
+        await mpc.admit(me.name)
+        layout = await _receive_layout(me, vertices)
+        for name in SERVERS:  # wait out the build, so that no query is charged for it
+            await me.recv(name)
+    answers = []
+    for query in queries:
+        with me.phase(f"online/{query.kind}"):
+            for name in SERVERS:
+                await me.send(name, (KINDS.index(query.kind), query.reads))
+            answers.append(await ask(mpc, layout, query))
+    with me.phase("setup"):
+        for name in SERVERS:
+            await me.send(name, None)
+    return answers
+
+
+async def _plan(me: Party, vertices: int, method: type[Fetcher], blocks: int | None) -> Layout:
+    providers = _providers(me)
+    counts, timed = zip(*[await me.recv(name) for name in providers], strict=True)
+    grid = Grid(vertices, blocks) if blocks else Grid.choose(vertices, counts)
+    for name in providers:
+        await me.send(name, grid.blocks)
+    lengths = [await me.recv(name) for name in providers]
+    layout = Layout.plan(
+        grid, counts, lengths, all(timed), copies=method.copies, fixed=bool(blocks)
+    )
+    for name in (*SERVERS[1:], CLIENT, *providers):
+        await me.send(name, (layout.grid.blocks, layout.edge_counts, layout.lengths, layout.timed))
+    return layout
+
+
+async def _receive_layout(me: Party, vertices: int) -> Layout:
+    blocks, *sizes = await me.recv(_PLANNER)
+    return Layout(Grid(vertices, blocks), *sizes)
+
+
+def _providers(me: Party) -> list[str]:
+    """Shorter names first, so that "provider-10" follows "provider-9"."""
+    return sorted(set(me.parties) - {*SERVERS, CLIENT}, key=lambda name: (len(name), name))

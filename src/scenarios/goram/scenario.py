@@ -1,0 +1,180 @@
+"""The options of `goram`, each role's inputs, and the check."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from actors import BadInput, Program
+from protocols.goram.parties import CLIENT, METHODS, SERVERS, client, provider, server
+from protocols.goram.queries import Query
+from scenarios.goram import example
+from scenarios.goram.graphs import EdgeList, VertexSpace, read_edges
+from scenarios.goram.queries import Question, read_questions
+from scenarios.goram.reference import expected_answers
+from scenarios.options import option
+from scenarios.outputs import OutputFolder
+from scenarios.scenario import Check, Scenario
+from scenarios.tables import csv_text
+
+MAX_BLOCKS = 2**16
+
+
+@dataclass(kw_only=True)
+class Goram(Scenario):
+    name = "goram"
+
+    graph: list[Any] | None = option(
+        None, "a directed edge list; once for each provider", Path, repeated=True, owner="provider"
+    )
+    queries: Any = option(None, "the queries, one a line", Path, owner=CLIENT)
+    vertices: Any = option(None, "the public vertex space (default: the ids in the graphs)", Path)
+    method: str = option("pir", "how a row or a block is fetched", choices=tuple(METHODS))
+    blocks: int | None = option(
+        None, "the side of the grid (default: chosen from the public sizes)", int,
+        at_least=1, at_most=MAX_BLOCKS, metavar="B",
+    )  # fmt: skip
+
+    def roles(self) -> list[str]:
+        return _roles(len(self._graphs))
+
+    def check_roles(self, roles: list[str]) -> None:
+        """A deployment may have any number of providers."""
+        if self.vertices is None:
+            if self.graph is not None or self.queries is not None:
+                raise BadInput("party needs --vertices: no one role can derive the vertex space")
+            return super().check_roles(roles)
+        if len(self.graph or []) > 1:
+            raise BadInput("a provider takes one --graph; each of the others is another's")
+        expected = _roles(max(len(set(roles) - {*SERVERS, CLIENT}), 1))
+        for role in sorted(set(roles) ^ set(expected), key=expected.count):
+            problem = "unknown" if role in roles else "missing"
+            raise BadInput(f"role {role!r} is {problem}; {self.name} has {', '.join(expected)}")
+        return None
+
+    def parties(self) -> dict[str, Program]:
+        untimed = [e.table.origin for e in self._edge_lists if e.times is None and len(e.table)]
+        for question in self._questions:
+            if untimed and question.period:
+                raise BadInput(
+                    f"{question.place}: range needs times, and {untimed[0]} has none; they are "
+                    "in a column named time, or in the fourth of four unnamed ones"
+                )
+        return super().parties()
+
+    def program(self, role: str) -> Program:
+        size = len(self._space)
+        if role in SERVERS:
+            return partial(server, vertices=size, method=METHODS[self.method], blocks=self.blocks)
+        if role == CLIENT:
+            return partial(client, vertices=size, queries=self._numbered_queries())
+        lists = self._edge_lists  # a provider on its own machine has just its own
+        own = lists[0] if len(lists) == 1 else lists[self.roles().index(role)]
+        return partial(provider, vertices=size, edges=self._space.number_edges(own))
+
+    def output(self, role: str, returned: Any) -> dict[str, Any]:
+        if role == CLIENT:
+            spell = self._space.spell
+            return {"answers": [spell(a) if isinstance(a, list) else a for a in returned]}
+        if role not in SERVERS:
+            return {}
+        return {
+            "vertices": returned.grid.vertices,
+            "blocks": returned.grid.blocks,
+            "edge_counts": list(returned.edge_counts),
+            "block_lengths": list(returned.lengths),
+            "timed": returned.timed,
+        }
+
+    def check(self, returned: Mapping[str, Any]) -> Check:
+        answers = self.output(CLIENT, returned[CLIENT])["answers"]
+        expected = expected_answers(self._edge_lists, self._questions, self._space.is_numeric)
+        compared = zip(self._questions, answers, expected, strict=True)
+        wrong = [question.place for question, got, right in compared if got != right]
+        summary = (
+            f"{len(answers) - len(wrong):,} of {len(answers):,} answers equal those read from "
+            "the edge lists in the clear"
+        )
+        return Check(not wrong, summary, {"wrong": wrong})
+
+    def notes(self) -> list[str]:
+        if self._is_example:
+            return [
+                f"Built-in example: a generated graph of {example.EDGES:,} edges, held by "
+                f"{example.PROVIDERS} providers. Give --graph and --queries for yours."
+            ]
+        if self.vertices is None:
+            return [
+                "The vertex space was derived from the graphs, so the union of their ids is "
+                "public. Give --vertices to hide which ids are in use."
+            ]
+        return []
+
+    def describe(self, result: Mapping[str, Any]) -> Mapping[str, Any]:
+        shown = {}
+        if "blocks" in result:
+            side, length = result["blocks"], sum(result["block_lengths"])
+            shown["graph"] = (
+                f"{result['vertices']:,} vertices and {sum(result['edge_counts']):,} edges, "
+                f"in {side}×{side} blocks of {length:,} entries"
+            )
+        for i, answer in enumerate(result.get("answers", [])):
+            shown[f"{i + 1}. {self._questions[i].text!r:.80}"] = answer
+        return shown
+
+    def save(self, returned: Mapping[str, Any], folder: OutputFolder) -> None:
+        if CLIENT in returned:
+            answers = self.output(CLIENT, returned[CLIENT])["answers"]
+            cells = (json.dumps(answer, ensure_ascii=False) for answer in answers)
+            rows = zip((question.text for question in self._questions), cells, strict=True)
+            folder.write("answers.csv", csv_text(["query", "answer"], rows))
+
+    def public_options(self) -> dict[str, Any]:
+        """Two files agree if they list the same vertices, in whatever order."""
+        listed = self.vertices is not None
+        return super().public_options() | {"vertices": self._space.digest() if listed else None}
+
+    @property
+    def _is_example(self) -> bool:
+        return self.graph is None and self.vertices is None
+
+    @cached_property
+    def _graphs(self) -> list[Any]:
+        graphs = example.generate() if self._is_example else self.graph
+        if not graphs:
+            raise BadInput("--graph is missing: give an edge list for each provider")
+        return graphs
+
+    @cached_property
+    def _edge_lists(self) -> list[EdgeList]:
+        return [read_edges(graph, f"graph {i}") for i, graph in enumerate(self._graphs, 1)]
+
+    @cached_property
+    def _space(self) -> VertexSpace:
+        if self.vertices is not None:
+            return VertexSpace.read(self.vertices)
+        if self._is_example:
+            return VertexSpace.read(range(example.VERTICES))
+        return VertexSpace(ids for e in self._edge_lists for ids in (e.sources, e.targets))
+
+    @cached_property
+    def _questions(self) -> list[Question]:
+        if self.queries is None:
+            return read_questions(example.QUERIES if self._is_example else [])
+        return read_questions(self.queries)
+
+    def _numbered_queries(self) -> list[Query]:
+        ids = pl.Series([name for q in self._questions for name in q.ids], dtype=pl.String)
+        numbers = iter(self._space.numbers(ids).tolist())
+        return [
+            Query(q.kind, tuple(islice(numbers, len(q.ids))), q.period) for q in self._questions
+        ]
+
+
+def _roles(providers: int) -> list[str]:
+    return [*(f"provider-{i + 1}" for i in range(providers)), *SERVERS, CLIENT]
