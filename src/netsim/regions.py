@@ -4,7 +4,7 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Mapping
-from itertools import product
+from itertools import dropwhile, product
 from pathlib import Path
 
 from netsim.errors import BadInput
@@ -17,27 +17,37 @@ def read_round_trips(path: Path) -> dict[str, dict[str, str]]:
     """A CSV of `from`, `to` and `rtt_ms`, as the table that a network file could hold itself."""
     try:
         text = path.read_text("utf-8-sig")
-        rows = csv.reader(io.StringIO(text), delimiter=max(",;\t", key=text.count))
-        lines = [(rows.line_num, [cell.strip() for cell in row]) for row in rows if any(row)]
+        delimiter = max(",;\t", key=text.count)
+        rows = csv.reader(io.StringIO(text), delimiter=delimiter)
+        lines = [(rows.line_num, [c.strip() for c in row]) for row in rows if "".join(row).strip()]
     except (OSError, UnicodeError, csv.Error) as error:
         raise BadInput(f"round_trips {str(path)!r} is not a readable UTF-8 CSV: {error}") from None
-    header = [name.lower() for name in lines[0][1]] if lines else []
-    if any(header.count(name) != 1 for name in _COLUMNS) or len(lines) < 2:
-        raise BadInput(f"{path} must begin with the columns {', '.join(_COLUMNS)}, and have rows")
+    lines = list(dropwhile(lambda line: not _is_header(line[1]), lines))  # a title, or comments
+    if len(lines) < 2:
+        raise BadInput(f"{path} needs the columns {', '.join(_COLUMNS)}, and rows under them")
+    header = [name.lower() for name in lines[0][1]]
     table: dict[str, dict[str, str]] = {}
     for number, cells in lines[1:]:
         where = f"{path}, line {number}"
         if len(cells) != len(header):
             raise BadInput(f"{where}: {len(cells)} cells under {len(header)} columns")
         source, target, milliseconds = (cells[header.index(name)] for name in _COLUMNS)
-        rtt = f"{milliseconds}ms"
+        if not (source and target):
+            raise BadInput(f"{where}: from and to must both name a region")
+        rtt = f"{milliseconds.replace(',', '.') if delimiter == ';' else milliseconds}ms"
         try:
             parse_delay(rtt)
         except BadInput:
-            raise BadInput(f"{where}: rtt_ms {milliseconds!r} is not like 12.5") from None
+            raise BadInput(
+                f"{where}: rtt_ms {milliseconds!r} is not a number such as 12.5"
+            ) from None
         if table.setdefault(source, {}).setdefault(target, rtt) != rtt:
             raise BadInput(f"{where}: a second, different round trip from {source} to {target}")
     return table
+
+
+def _is_header(cells: list[str]) -> bool:
+    return all([cell.lower() for cell in cells].count(name) == 1 for name in _COLUMNS)
 
 
 class Geography:

@@ -112,3 +112,13 @@ def test_an_unknown_name_lists_the_presets():
 def test_a_misspelt_role_is_refused(network):
     with pytest.raises(BadInput, match="unknown role 'bib'; the roles are alice, bob"):
         network.check_hosts(["alice", "bob"])
+
+
+@pytest.mark.parametrize(
+    ("name", "seconds"), [("home_office", 0.032), ("three_continents", 0.22), ("outage", 2.03)]
+)
+def test_the_example_files(cli, root, name, seconds):
+    network = root / "examples" / "networks" / f"{name}.toml"
+    options = "--net", network, "--wire", "tcp", "--compute", "none", "--seed", 1, "--json"
+    report = cli("run", root / "examples/average_salary.py", *options).json
+    assert report["cost"]["seconds"] == pytest.approx(seconds, abs=0.003)

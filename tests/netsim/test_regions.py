@@ -48,7 +48,8 @@ def test_regions_stand_between_the_defaults_and_the_overrides(table):
     "text",
     [
         "\ufeffFrom , To , RTT_ms\r\n\r\nparis, ohio, 90\r\n,,\r\n",
-        'rtt_ms;to;from\n"90.0";"ohio";"paris"\n',
+        'rtt_ms;to;from\n"90,0";"ohio";"paris"\n',
+        "Round trips\n\nfrom,to,rtt_ms\n  \nparis,ohio,90",
         "\tfrom\tto\trtt_ms\n0\tparis\tohio\t90\n",
     ],
 )
@@ -65,6 +66,7 @@ def test_tables_as_people_save_them(table, text):
         (CSV + "ohio,tokyo,-1\n", "trips.csv, line 6: rtt_ms '-1'"),
         (CSV + "ohio,tokyo,12,5\n", "trips.csv, line 6: 4 cells"),
         (CSV + "paris,ohio,91\n", "trips.csv, line 6: a second"),
+        (CSV + "Total,,532.5\n", "trips.csv, line 6: from and to"),
         (CSV, "no entry from ohio to tokyo"),
         ("from,to,rtt_ms\nparis,ohio,90\n", "unknown region 'tokyo'; the regions are ohio, paris"),
     ],
