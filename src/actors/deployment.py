@@ -1,8 +1,10 @@
 """Runs one party on real sockets."""
 
 import asyncio
+import signal
 import socket
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -125,6 +127,8 @@ def joined(
         host = TcpHost(meeting.name, connections, loop, stopwatch.read, silence)
         stack.callback(host.close)
         actor = Actor(host, meeting.hosts.roles.keys(), seed)
+        if threading.current_thread() is threading.main_thread():
+            stack.enter_context(_interruptible(host, actor))
         supervise = partial(_supervise, host, actor, connect_seconds)
         try:
             yield lambda program: loop.run_until_complete(supervise(program))
@@ -134,6 +138,28 @@ def joined(
             loss = actor.loss
             host.abort(*((loss.peer, loss.reason) if loss else host.loss or (host.name, DIED)))
             raise
+
+
+@contextmanager
+def _interruptible(host: TcpHost, actor: Actor) -> Iterator[None]:
+    """Meanwhile a loss breaks into a long computation, as Ctrl-C would."""
+    losses: list[PeerLost] = []
+
+    def interrupt(peer: str, reason: str) -> None:
+        losses.append(PeerLost(actor.name, peer, reason))
+        signal.pthread_kill(main_thread, signal.SIGURG)  # ignored, should it come too late
+
+    def handle(_signal: int, _frame: Any) -> None:
+        if losses and asyncio._get_running_loop() and asyncio.current_task():
+            actor.loss = actor.loss or losses[0]
+            raise actor.loss
+
+    main_thread, host.interrupt = threading.get_ident(), interrupt
+    previous = signal.signal(signal.SIGURG, handle)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGURG, previous or signal.SIG_DFL)
 
 
 async def _supervise(

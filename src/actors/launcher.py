@@ -1,14 +1,15 @@
 """Runs every party in a process of its own, over TCP on loopback."""
 
+import math
 import os
-import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
-from multiprocessing.connection import Pipe, wait
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing.connection import Connection, Pipe, wait
 from time import monotonic
+from typing import Any
 
 from actors import shipping
 from actors.actor import GRACE
@@ -20,123 +21,99 @@ from actors.party import Program
 from actors.simulation import check_parties
 from netsim import BadInput
 from netsim.tcp.hosts import MAX_ROLES, Hosts
-from netsim.transport import SILENCE_LIMIT
-
-_LOOK_EVERY = 0.5
 
 
-def run_tcp(parties: Mapping[str, Program], *, seed: int | None = None) -> Outcome:
+def run_tcp(
+    parties: Mapping[str, Program], *, seed: int | None = None, preload: Collection[str] = ()
+) -> Outcome:
     """`run` on real sockets. The results, bytes and rounds are the same, and the times are real.
 
-    Each process is a new interpreter that is given its own party's function and no other. No
-    process outlives the call.
+    Each process is given its own party's function and nothing else of the caller's. None
+    outlives the call. `preload` names modules to import once for all of them: these must hold
+    no secret and no random state.
     """
     check_parties(parties)
     if len(parties) > MAX_ROLES:
         raise BadInput(f"{len(parties):,} parties are over the limit of {MAX_ROLES} on sockets")
     programs = shipping.pack_programs(parties)
-    with ExitStack() as stack:
-        children = []
-        for name in parties:
-            children.append(child := _Child(name))
-            stack.callback(child.reap)
-        for child in children:  # all die before any is waited for, so none reports the others
-            stack.callback(child.kill)
-        hosts = Hosts({child.name: {"address": child.address} for child in children})
-        password, level = os.urandom(16), LOGGER.getEffectiveLevel()
-        for child in children:
-            child.assign(
-                shipping.Job(hosts, password, seed, level, sys.path, programs.pop(child.name))
-            )
-        endings = _collect(children)
+    with _processes(parties, preload) as pipes:
+        for name, pipe in pipes.items():
+            with suppress(OSError):  # its death shows when its report is read
+                pipe.send_bytes(programs.pop(name))
+                pipe.send(seed)
+        endings = _collect(pipes)
     return conclude({name: endings[name] for name in parties})
 
 
-class _Child:
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.pipe, far_end = Pipe()
-        self._stopped_at: float | None = None
-        # The socket listens before any peer learns its port, so no other program can take it.
-        with far_end, socket.create_server(("127.0.0.1", 0), backlog=MAX_ROLES) as listener:
-            self.address = f"127.0.0.1:{listener.getsockname()[1]}"
-            fds = far_end.fileno(), listener.fileno()
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "actors.child", name, *map(str, fds)],
-                stdin=subprocess.DEVNULL,
-                pass_fds=fds,
-                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # a party computes on one thread
-                start_new_session=True,  # Ctrl-C reaches the launcher alone
-            )
+@contextmanager
+def _processes(names: Collection[str], preload: Collection[str]) -> Iterator[dict[str, Connection]]:
+    """A pipe to each party's process. `actors.nursery` starts them, and ends them on exit."""
+    with ExitStack() as kept, ExitStack() as handed_over:
 
-    def assign(self, job: shipping.Job) -> None:
-        with suppress(OSError):  # its death shows when its report is read
-            self.pipe.send(job)
+        def new_pipe() -> tuple[Connection, int]:
+            near, far = Pipe()
+            return kept.enter_context(near), handed_over.enter_context(far).fileno()
 
-    def report(self) -> Ending | Exception | None:
-        """What it has to say, or None if it died."""
+        pipes, roles, descriptors = {}, {}, {}
+        for name in names:
+            # It listens before any peer learns the port, so no other program can take that.
+            listener = socket.create_server(("127.0.0.1", 0), backlog=MAX_ROLES)
+            roles[name] = {"address": f"127.0.0.1:{listener.getsockname()[1]}"}
+            pipes[name], far_end = new_pipe()
+            descriptors[name] = far_end, handed_over.enter_context(listener).fileno()
+        lifeline, far_end = new_pipe()
+        nursery = subprocess.Popen(
+            [sys.executable, "-P", "-m", "actors.nursery", str(far_end)],
+            stdin=subprocess.DEVNULL,
+            pass_fds=[far_end, *(fd for pair in descriptors.values() for fd in pair)],
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # a party computes on one thread
+            start_new_session=True,  # Ctrl-C reaches the launcher alone
+        )
         try:
-            return shipping.unpack(self.pipe.recv_bytes())
-        except (EOFError, OSError):
-            return None
-
-    def is_frozen(self) -> bool:
-        """Whether a signal has kept it stopped for too long.
-
-        This takes the place of heartbeats, which a long hold on the GIL would stop as well.
-        """
-        flags = os.WSTOPPED | os.WEXITED | os.WNOHANG | os.WNOWAIT
-        state = hasattr(os, "waitid") and os.waitid(os.P_PID, self._process.pid, flags)
-        stopped = state and state.si_code == os.CLD_STOPPED
-        self._stopped_at = (self._stopped_at or monotonic()) if stopped else None
-        return self._stopped_at is not None and monotonic() - self._stopped_at > SILENCE_LIMIT
-
-    def kill(self) -> None:
-        """Kill it, and whatever it has started."""
-        if self._process.returncode is None:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-
-    def reap(self) -> str:
-        """Returns how it ended."""
-        self.kill()
-        self.pipe.close()
-        status = self._process.wait()
-        return signal.strsignal(-status) or "" if status < 0 else f"exit status {status}"
+            handed_over.close()
+            level = LOGGER.getEffectiveLevel()
+            lifeline.send(shipping.Plan(Hosts(roles), descriptors, list(preload), sys.path, level))
+            yield pipes
+        finally:
+            kept.close()
+            nursery.wait()
 
 
-def _collect(children: list[_Child]) -> dict[str, Ending]:
+def _collect(pipes: Mapping[str, Connection]) -> dict[str, Ending]:
     """Each party's ending, or the first failure.
 
     A party that fails tells its peers nothing, so its error cannot be overtaken by theirs.
     After a death the survivors get a moment to notice it, as they would in a simulation.
     """
-    pending = {child.pipe: child for child in children}
+    pending: dict[Any, str] = {pipe: name for name, pipe in pipes.items()}
     endings: dict[str, Ending] = {}
-    losses: list[PeerLost] = []
-    death: PartyError | None = None
-    deadline = float("inf")
+    losses: list[Exception] = []
+    deaths: list[Exception] = []
+    deadline = math.inf
     while pending and monotonic() < deadline:
-        for pipe in wait(list(pending), _LOOK_EVERY):
-            child = pending.pop(pipe)  # type: ignore[call-overload]
-            match child.report():
+        for pipe in wait(list(pending), timeout=1):
+            match _report(pipes[name := pending.pop(pipe)]):
                 case Ending() as ending:
-                    endings[child.name] = ending
+                    endings[name] = ending
                     continue
                 case PeerLost() as loss:
                     losses.append(loss)
                 case Exception() as error:
                     raise error
-                case None:
-                    death = death or PartyError(child.name, f"its process ended ({child.reap()})")
+                case how:
+                    deaths.append(PartyError(name, f"its process ended: {how}"))
             deadline = min(deadline, monotonic() + GRACE + 1)
-        for child in pending.values():
-            if child.is_frozen():
-                child.kill()
-    if losses:
-        for other in filter(None, [*losses[1:], death]):
-            losses[0].add_note(str(other))
-        raise losses[0]
-    if death:
-        raise death
+    if losses or deaths:
+        first, *others = losses + deaths
+        for other in others:
+            first.add_note(str(other))
+        raise first
     return endings
+
+
+def _report(pipe: Connection) -> Ending | Exception | str:
+    """What a process has to say, or how it died."""
+    try:
+        return shipping.unpack(pipe.recv_bytes())
+    except (EOFError, OSError):
+        return "it vanished"

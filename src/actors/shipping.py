@@ -1,11 +1,14 @@
 """What passes between the launcher and its own processes. Parties' messages are never pickled."""
 
+import functools
+import io
+import marshal
 import pickle
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -20,15 +23,15 @@ unpack = pickle.loads
 
 
 @dataclass(frozen=True)
-class Job:
-    """All that one party's process is given."""
+class Plan:
+    """All that the nursery is told. Each party's function goes down that party's own pipe."""
 
     hosts: Hosts
-    password: bytes
-    seed: int | None
-    log_level: int
+    descriptors: dict[str, tuple[int, int]]
+    """Of each party's pipe and listening socket."""
+    preload: list[str]
     import_path: list[str]
-    program: bytes
+    log_level: int
 
 
 def pack_programs(parties: Mapping[str, Program]) -> dict[str, bytes]:
@@ -37,7 +40,7 @@ def pack_programs(parties: Mapping[str, Program]) -> dict[str, bytes]:
     with _by_value():
         for name, program in parties.items():
             try:
-                programs[name] = cloudpickle.dumps(program)
+                programs[name] = _pack(program)
             except Exception as error:
                 raise BadInput(f"party {name!r} cannot be sent to its process: {error}") from None
     return programs
@@ -49,12 +52,34 @@ def pack_report(name: str, report: Any) -> bytes:
     if failed:
         pickling_support.install(report)
     try:
-        return cloudpickle.dumps(report)
+        return _pack(report)
     except Exception as error:
         if not failed:
             return pack_report(name, BadInput(f"party {name!r} cannot return its result: {error}"))
         text = report.args[1] if isinstance(report, PartyError) else repr(report)
-        return cloudpickle.dumps(PartyError(name, text))
+        return _pack(PartyError(name, text))
+
+
+def _pack(value: Any) -> bytes:
+    _Pickler(buffer := io.BytesIO()).dump(value)
+    return buffer.getvalue()
+
+
+class _Pickler(cloudpickle.Pickler):
+    """Adds what a user's file may well hold, and cloudpickle drops or refuses."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is CodeType:  # with its file's name, for tracebacks and deadlocks
+            return marshal.loads, (marshal.dumps(value),)
+        if type(value) is functools.cached_property:
+            return type(value), (value.func,), {"attrname": value.attrname}
+        if type(value) is functools._lru_cache_wrapper:
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        return super().reducer_override(value)
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
 
 
 @contextmanager

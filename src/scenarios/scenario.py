@@ -1,5 +1,6 @@
 """What every scenario provides, and how one is run and checked."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
@@ -112,7 +113,9 @@ class Scenario(ABC):
         if transport == "tcp":
             if network is not None or compute is not None:
                 raise BadInput("a network and compute are for a simulation, not for transport tcp")
-            outcome = actors.run_tcp(self.parties(), seed=seed)
+            parties = self.parties()
+            protocols = [name for name in sys.modules if name.startswith("protocols.")]
+            outcome = actors.run_tcp(parties, seed=seed, preload=protocols)
         else:
             if not isinstance(network, Network):
                 network = Network.load(network or DEFAULT_NETWORK)

@@ -60,6 +60,7 @@ class Handshake:
         self._server_tls = tls.context(hosts, self._name, server_side=True)
         self._client_tls = tls.context(hosts, self._name, server_side=False)
         self._greeted: dict[str, Connection] = {}
+        self._met: set[str] = set()
         self._ready: set[str] = set()
         self._told: set[Connection] = set()
         self._disagreements: dict[str, str] = {}
@@ -168,7 +169,7 @@ class Handshake:
                     sock = context.wrap_socket(sock, not dialled, do_handshake_on_connect=False)
                     await _secure(sock)
                 terms = await self._greet(connection := Connection(sock), dialled)
-            peer = connection.peer
+            self._met.add(peer := connection.peer)
             if terms != self._terms:
                 self._disagree(peer, terms)
                 return
@@ -220,7 +221,7 @@ class Handshake:
 
     def _advance(self) -> None:
         if self._disagreements:
-            if len(self._disagreements.keys() | self._greeted.keys()) == len(self._peers):
+            if len(self._met) == len(self._peers):
                 self._over.set()
         elif len(self._greeted) == len(self._peers):
             for connection in set(self._greeted.values()) - self._told:

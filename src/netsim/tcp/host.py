@@ -13,6 +13,7 @@ from netsim.tcp.standstill import Standstill
 from netsim.transport import DIED, MALFORMED, Frame
 
 _PATIENCE = 0.25  # seconds at rest before a party tells the others
+_LONG_COMPUTATION = 2.0
 
 
 class TcpHost:
@@ -41,7 +42,9 @@ class TcpHost:
         self._standstill = Standstill(name, {peer: c.secret for peer, c in connections.items()})
         self._moved = True
         self._tell_at: float | None = None
-        self._pump = Pump(connections.values(), loop, self._hand_over, silence)
+        self.interrupt: Callable[[str, str], None] = lambda peer, reason: None
+        """Called from another thread, about a loss that the party is too busy to hear of."""
+        self._pump = Pump(connections.values(), loop, self._hand_over, self._look_ahead, silence)
         self._watched = set(connections.values())
         for connection in connections.values():
             loop.add_reader(connection.fd, self._read, connection)
@@ -106,6 +109,24 @@ class TcpHost:
     def _hand_over(self, connection: Connection) -> None:
         self._loop.call_soon_threadsafe(self._dispatch, connection)
 
+    def _look_ahead(self, busy_seconds: float) -> None:
+        if busy_seconds > _LONG_COMPUTATION and (loss := self.loss or self._unheard_loss()):
+            self.interrupt(*loss)
+
+    def _unheard_loss(self) -> tuple[str, str] | None:
+        for peer, connection in self._connections.items():
+            finished = peer in self.finished
+            for arrival in list(connection.arrivals) if connection.ended else []:
+                finished |= isinstance(arrival, Finished)
+                if isinstance(arrival, Abort) or (isinstance(arrival, End) and not finished):
+                    return self._blame(peer, arrival)
+        return None
+
+    def _blame(self, peer: str, news: Abort | End) -> tuple[str, str]:
+        if isinstance(news, End):
+            return peer, news.reason
+        return (news.culprit, news.reason) if news.culprit in self._connections else (peer, DIED)
+
     def _read(self, connection: Connection) -> None:
         connection.read()
         self._dispatch(connection)
@@ -134,10 +155,8 @@ class TcpHost:
                 self._moved = True
             case Goodbye(all_read):
                 self._all_read[peer] = all_read
-            case Abort(culprit, reason) if culprit in self._connections:
-                self._lose(culprit, reason)
             case Abort():
-                self._lose(peer, DIED)
+                self._lose(*self._blame(peer, message))
             case End(reason):
                 self._unwatch(self._connections[peer])
                 if peer in self.finished:

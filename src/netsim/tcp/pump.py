@@ -24,17 +24,19 @@ _LINGER = 2.0  # for last words to get out
 
 
 class Pump:
-    """`arrived(connection)` is called on this thread, when it has added to the arrivals."""
+    """On its thread it calls `arrived(connection)` when it has added to the arrivals, and with
+    each heartbeat `absent(seconds)` if the party has been computing for that long."""
 
     def __init__(
         self,
         connections: Collection[Connection],
         loop: PartyLoop,
         arrived: Callable[[Connection], None],
+        absent: Callable[[float], None],
         silence: float,
     ) -> None:
         self._connections = {connection.fd: connection for connection in connections}
-        self._loop, self._arrived, self._silence = loop, arrived, silence
+        self._loop, self._arrived, self._absent, self._silence = loop, arrived, absent, silence
         self._bell, self._clapper = socket.socketpair()
         self._clapper.setblocking(False)
         self._parked = self._stopping = False
@@ -73,12 +75,14 @@ class Pump:
         turn, since = -1, 0.0
         while not self._stopping:
             now = monotonic()
-            if now >= next_tick:
-                next_tick = now + tick  # ticks that this process slept through count for nothing
-                self._tick()
             if turn != self._loop.turn:
                 turn, since = self._loop.turn, now
             settled, waits = now - since >= _NAP, turn % 2 == 1
+            if now >= next_tick:
+                next_tick = now + tick  # ticks that this process slept through count for nothing
+                self._tick()
+                if not waits:
+                    self._absent(now - since)
             self._parked = settled and waits
             if turn == self._loop.turn:  # or the party woke too early to see the flag
                 patience = next_tick - now if settled else _NAP

@@ -33,7 +33,7 @@ def main(arguments: list[str]) -> int:
             scenario.program(role),
             role,
             hosts,
-            terms=_terms(scenario),
+            terms=terms_of(scenario),
             timeout=args.connect_timeout,
             silence=args.silence,
         )
@@ -74,7 +74,8 @@ def _refuse_others_inputs(scenario: Scenario, role: str, given: dict[str, Any]) 
             raise BadInput(f"{flag(name)} belongs to {option.owner!r}; do not give it to {role!r}")
 
 
-def _terms(scenario: Scenario) -> dict[str, str]:
+def terms_of(scenario: Scenario) -> dict[str, str]:
+    """What all roles must agree on."""
     options = {flag(name): _term(value) for name, value in scenario.public_options().items()}
     return {"scenario": scenario.name, **options}
 
