@@ -14,6 +14,7 @@ from actors.log import bind_logger
 from actors.mailbox import ANYONE
 from actors.streams import Stream
 from actors.trace import FORK, JOIN, MARK, RECV, RECV_ANY, SEND, UNMARKED, pack_event
+from actors.witness import WITNESS
 from netsim import BadInput
 from netsim.transport import LENGTH_PREFIX
 from netsim.units import SECOND
@@ -62,6 +63,8 @@ class Party:
         self._cpu += self._host.lap()
         self._record(SEND, peer, depth, payload, len(frame) + LENGTH_PREFIX)
         self._host.send(to, frame)
+        if witness := WITNESS.get():
+            witness.sent(to, self.lane, value)
         if self._actor.verbose:
             self.log.debug("send", to=to, bytes=payload, phase=_PHASE.get())
 

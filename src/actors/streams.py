@@ -10,6 +10,8 @@ import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms, modes
 from numpy.typing import DTypeLike
 
+from actors.witness import WITNESS
+
 KEY_BYTES = 16
 Shape: TypeAlias = int | Sequence[int]
 
@@ -21,7 +23,7 @@ class Stream:
     """Two holders of one key draw the same values, provided that they draw the same sizes."""
 
     def __init__(self, key: bytes) -> None:
-        self._key = key
+        self._key = self._root_key = key
         self._children: dict[str, Stream] = {}
 
     @classmethod
@@ -35,6 +37,7 @@ class Stream:
         """An independent stream, at no cost in traffic. Asked for again, it continues."""
         if label not in self._children:
             self._children[label] = Stream(self._derive(label, b"child"))
+            self._children[label]._root_key = self._root_key
         return self._children[label]
 
     def words(self, shape: Shape = (), dtype: DTypeLike = np.uint64) -> np.ndarray:
@@ -44,6 +47,8 @@ class Stream:
         encrypt, step = self._cipher.update_into, len(_ZEROS)
         for start in range(0, len(raw), step):
             encrypt(_ZEROS[: len(raw) - start], raw[start:])
+        if witness := WITNESS.get():
+            witness.drew(self._root_key, self._key, words)
         return words
 
     def key(self) -> bytes:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from actors import BadInput, Stream
+from actors.witness import learned
 from protocols.arrays.operation import operation
 from protocols.arrays.rings import Ring
 from protocols.arrays.shared import FIRST, OUTSIDER, SECOND, THIRD, Form, Shape, Shared
@@ -62,7 +63,8 @@ async def open(mpc: "Trio", x: Shared, to: Sequence[str] | None = None) -> np.nd
         return None
     senders = [name for name in mpc.names[:THIRD] if name != mpc.me.name]
     received = [x.ring.unpack(await mpc.me.recv(name), x.shape) for name in senders]
-    return x.ring.reduce(np.asarray(x.ring.add(*terms, *received)))
+    learned(opened := x.ring.reduce(np.asarray(x.ring.add(*terms, *received))))
+    return opened
 
 
 @operation
