@@ -17,6 +17,11 @@ class Entry(NamedTuple):
 
 
 CATALOG: dict[str, Entry] = {
+    "tree": Entry(
+        "scenarios.tree.scenario:TreeScenario",
+        ("client", "provider", "helper"),
+        "Private predictions of a decision tree, a forest or a boosted model",
+    ),
     "primitive": Entry(
         "scenarios.primitive:Primitive",
         ("server-1", "server-2", "server-3"),

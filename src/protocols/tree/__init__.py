@@ -1,0 +1,1 @@
+"""Private evaluation of decision trees and their ensembles. `roles` has the protocol."""

@@ -1,0 +1,112 @@
+"""What is public of a model. All traffic is a function of this and the number of rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from actors import BadInput
+from protocols.arrays.rings import Ring
+from protocols.tree.keys import column_count, key_ring
+
+COMPRESS_ABOVE = 255
+"""Up to here a path's length fits a byte, and the two matrices pay for themselves in a batch."""
+
+CHUNK_CELLS = 2**22
+"""Rows × cells a row that are evaluated together. A cell takes about 100 bytes, at all parties."""
+MAX_ROW_CELLS = 2**24
+MAX_MATRIX_ENTRIES = 2**29
+ALL_PAIRS_UP_TO = 32
+"""Classes. Up to here all pairs of scores are compared at once; above, there is a tournament."""
+
+_MAPPING_COLUMNS = 512
+"""With more columns, the mapping matrix costs more to share and multiply than it saves."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sizes:
+    features: int
+    float_bits: int
+    slots: dict[int, int]
+    """As in `Forest`."""
+    splits_by_tree: np.ndarray
+    groups: int
+    width: int
+    """Scores at a leaf."""
+    wants_class: bool
+    """Whether the client gets the winning class, or else the scores."""
+    relative: bool
+    """Whether scores are given less the first, since softmax needs only their differences."""
+    exponent: int
+    """Where scores of an ensemble are opened, a coarse bound on them: they are under 2**this."""
+    compress_above: int
+
+    @cached_property
+    def splits(self) -> int:
+        return int(self.splits_by_tree.sum())
+
+    @property
+    def trees(self) -> int:
+        return len(self.splits_by_tree)
+
+    @property
+    def leaves(self) -> int:
+        return self.splits + self.trees
+
+    @property
+    def columns(self) -> int:
+        return column_count(self.features, self.float_bits)
+
+    @property
+    def scores(self) -> int:
+        return self.groups * self.width
+
+    @property
+    def classes(self) -> int:
+        """A single score decides between two."""
+        return max(self.scores, 2)
+
+    @cached_property
+    def key_ring(self) -> Ring:
+        return key_ring(self.float_bits)
+
+    @cached_property
+    def path_ring(self) -> Ring:
+        """Holds the length of any path that a tree with as many splits could have."""
+        return Ring(int(self.splits_by_tree.max()).bit_length())
+
+    @property
+    def has_traversal_matrix(self) -> bool:
+        return self.splits <= self.compress_above
+
+    @property
+    def has_mapping_matrix(self) -> bool:
+        return self.has_traversal_matrix and self.columns <= _MAPPING_COLUMNS
+
+    @property
+    def row_cells(self) -> int:
+        pairs = min(self.classes, ALL_PAIRS_UP_TO) * self.classes * self.wants_class
+        cells = self.leaves + self.columns + self.trees * self.width + pairs
+        return cells * self.float_bits // 32 + sum(self.slots.values()) // 8
+
+    @property
+    def chunk_rows(self) -> int:
+        """A batch of up to this many rows takes the rounds of one."""
+        return max(CHUNK_CELLS // self.row_cells, 1)
+
+    def check(self) -> None:
+        if self.row_cells > MAX_ROW_CELLS:
+            raise BadInput(
+                f"with {self.splits:,} splits and {self.features:,} features one row needs about "
+                f"{self.row_cells // 10**4:,} MB, over the limit of {MAX_ROW_CELLS // 10**4:,} MB"
+            )
+        matrices = {
+            "traversal matrix (compress it)": self.leaves * self.has_traversal_matrix,
+            "matrix of categories": sum(self.slots.values()),
+        }
+        for name, across in matrices.items():
+            if (entries := across * self.splits) > MAX_MATRIX_ENTRIES:
+                raise BadInput(
+                    f"with {self.splits:,} splits the {name} would have {entries:,} entries, "
+                    f"over the limit of {MAX_MATRIX_ENTRIES:,}"
+                )

@@ -1,0 +1,1 @@
+"""The `tree` scenario: users' models and rows, evaluated privately. See docs/tree.md."""

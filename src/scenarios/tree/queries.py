@@ -1,0 +1,109 @@
+"""The client's rows, read as the model's schema asks."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from actors import BadInput
+from scenarios.files import read_bytes
+from scenarios.tables import Table, read_table
+from scenarios.tables.values import MISSING
+from scenarios.tree.model import Schema
+
+
+@dataclass(frozen=True)
+class Queries:
+    schema: Schema
+    values: np.ndarray
+    """As they were written, but that a category in words is its number, or −1 if unknown."""
+    rows: np.ndarray
+    """As the protocol takes them."""
+
+
+class QueryReader:
+    """Holds the client's data until the provider's schema says how to read it."""
+
+    def __init__(self, source: Any) -> None:
+        if isinstance(source, Path):
+            read_bytes(source)  # to refuse a missing file before anything is sent
+        self._source = source
+        self._last: Queries | None = None
+
+    def __call__(self, description: dict[str, Any]) -> np.ndarray:
+        return self.read(Schema(**description)).rows
+
+    def read(self, schema: Schema) -> Queries:
+        if self._last is None or self._last.schema != schema:
+            self._last = _read(self._source, schema)
+        return self._last
+
+
+def in_words(categories: list[Any]) -> bool:
+    return any(isinstance(category, str) for category in categories)
+
+
+def _read(source: Any, schema: Schema) -> Queries:
+    worded = {feature: known for feature, known in schema.categories if in_words(known)}
+    table = read_table(source, schema.names or (), numeric=not worded, label="data")
+    if not len(table):
+        raise BadInput(f"{table.origin} has no rows")
+    places = _places(table, schema)
+    numeric = [feature for feature in range(schema.features) if feature not in worded]
+    values = np.empty((len(table), schema.features))
+    values[:, numeric] = table.matrix([places[feature] for feature in numeric])
+    for feature, known in worded.items():
+        values[:, feature] = _codes(table, places[feature], known)
+
+    def refuse(wrong: np.ndarray, problem: str) -> None:
+        if wrong.any():
+            feature = int(wrong.argmax()) % schema.features
+            table.refuse(wrong[:, feature], problem, places[feature])
+
+    with np.errstate(over="ignore"):
+        rounded = values.astype(f"float{schema.float_bits}")
+    if not schema.takes_infinity:
+        refuse(np.isinf(rounded), f"is too large: this model takes float{schema.float_bits}")
+    if not schema.takes_missing:
+        refuse(np.isnan(values), "is missing, and this model takes no missing values")
+    rows = values.copy()
+    if schema.missing:
+        rows[(rounded >= schema.missing[0]) & (rounded <= schema.missing[1])] = np.nan
+    for feature, known in schema.categories:
+        column = rows[:, feature]
+        numbers = np.arange(len(known)) if feature in worded else np.array(known, float)
+        if not np.any(numbers % 1):
+            broken = np.isfinite(column) & (column != np.floor(column))
+            table.refuse(broken, "is not a category's whole number", places[feature])
+        rows[:, feature] = _slots(column, numbers)
+    return Queries(schema, values, rows)
+
+
+def _places(table: Table, schema: Schema) -> list[int]:
+    """Each feature's column: by name where both sides have names, and else by position."""
+    if schema.names and table.header:
+        return [table.position(name) for name in schema.names]
+    if table.width != schema.features:
+        unnamed = "the file" if schema.names else "the model"
+        raise BadInput(
+            f"{table.origin} has {table.width} columns, but the model has {schema.features} "
+            f"features; they are matched by position, since {unnamed} has no names for them"
+        )
+    return list(range(schema.features))
+
+
+def _codes(table: Table, place: int, known: list[Any]) -> np.ndarray:
+    """A word such as "None" or "NA" is a missing value unless the model has that category."""
+    codes = {str(category).strip(): float(code) for code, category in enumerate(known)}
+    cells = table.text(place, optional=True).fill_null("")
+    for cell in set(cells.unique()) - codes.keys():
+        codes[cell] = np.nan if cell.lower() in (*MISSING, "nan") else -1.0
+    return cells.replace_strict(codes).to_numpy()
+
+
+def _slots(column: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    order = np.argsort(numbers)
+    found = np.append(order, len(numbers))[np.searchsorted(numbers[order], column)]
+    slots = np.where(np.append(numbers, np.nan)[found] == column, found, len(numbers))
+    return slots + np.isnan(column)

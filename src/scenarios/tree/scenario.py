@@ -1,0 +1,130 @@
+"""`tree`: a client gets a provider's predictions, and neither shows the other its input."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from actors import BadInput, Program
+from protocols.tree import roles
+from protocols.tree.layout import lay_out
+from protocols.tree.sizes import COMPRESS_ABOVE
+from scenarios.options import option
+from scenarios.outputs import OutputFolder
+from scenarios.scenario import Check, Scenario
+from scenarios.tables import csv_text
+from scenarios.tree import answers
+from scenarios.tree.loading import load_model
+from scenarios.tree.model import Model, Schema
+from scenarios.tree.queries import QueryReader
+
+
+@dataclass(kw_only=True)
+class TreeScenario(Scenario):
+    name = "tree"
+
+    model: Any = option(
+        None,
+        "scikit-learn (.skops), XGBoost (.json, .ubj), LightGBM (.txt) or plain JSON "
+        "(default: a tree fitted to scikit-learn's digits)",
+        Path,
+        owner="provider",
+    )
+    data: Any = option(None, "a table, one row a query (default: the digits)", Path, owner="client")
+    trust_pickle: bool = option(
+        False, "load a .joblib or .pkl model, which can run any code", bool, owner="provider"
+    )
+    missing: float | None = option(
+        None,
+        "the value that an XGBoost model was trained to take as missing; its file does not say",
+        float,
+        metavar="VALUE",
+        owner="provider",
+    )
+    probabilities: bool = option(False, "give the client each class's probability too", bool)
+    compress_above: int = option(
+        COMPRESS_ABOVE,
+        "with more splits than this, permutations replace the matrices",
+        int,
+        at_least=0,
+        metavar="SPLITS",
+    )
+
+    def roles(self) -> list[str]:
+        return ["client", "provider", "helper"]
+
+    def parties(self) -> dict[str, Program]:
+        """With all inputs at hand, rows that do not fit the model are refused before the run."""
+        schema = self._model.schema
+        if self.model is not None and self.data is None:
+            raise BadInput("--model needs --data, a table with one row for each query")
+        self._reader.read(schema)
+        return super().parties()
+
+    def program(self, role: str) -> Program:
+        if role == "client":
+            return partial(roles.client, rows=self._reader)
+        if role == "helper":
+            return partial(roles.helper)
+        forest, schema = self._model.forest, self._model.schema
+        if self.probabilities and (schema.labels is None or not schema.link):
+            raise BadInput("--probabilities: this model has none")
+        options: dict[str, Any] = {
+            "wants_class": schema.labels is not None and not self.probabilities,
+            "relative": schema.link == "softmax",
+            "compress_above": self.compress_above,
+        }
+        roles.public_sizes(forest, lay_out(forest), **options)
+        return partial(roles.provider, forest=forest, description=asdict(schema), **options)
+
+    def output(self, role: str, returned: Any) -> dict[str, Any]:
+        if role != "client":
+            return {}
+        schema, values = Schema(**returned[0]), returned[1]
+        return (
+            answers.from_classes(schema, values)
+            if values.ndim == 1
+            else answers.from_scores(schema, values, False)
+        )
+
+    def check(self, returned: Mapping[str, Any]) -> Check:
+        queries = self._reader.read(self._model.schema)
+        return answers.check(self._model, queries, self.output("client", returned["client"]))
+
+    def notes(self) -> list[str]:
+        if self.model is None and self.data is None:
+            return ["Built-in example: a decision tree on scikit-learn's 1,797 handwritten digits."]
+        return []
+
+    def save(self, returned: Mapping[str, Any], folder: OutputFolder) -> None:
+        if "client" in returned:
+            result = self.output("client", returned["client"])
+            header = ["prediction", *(f"p({label})" for label in result.get("classes", ()))]
+            columns = [result["predictions"]]
+            if "probabilities" in result:
+                columns += result["probabilities"].T.tolist()
+            folder.write("predictions.csv", csv_text(header, zip(*columns, strict=True)))
+
+    @cached_property
+    def _model(self) -> Model:
+        source = _digits_tree() if self.model is None else self.model
+        return load_model(source, trust_pickle=self.trust_pickle, missing=self.missing)
+
+    @cached_property
+    def _reader(self) -> QueryReader:
+        return QueryReader(_digits()[0] if self.data is None else self.data)
+
+
+@cache
+def _digits() -> Any:
+    from sklearn.datasets import load_digits
+
+    return load_digits(return_X_y=True)
+
+
+@cache
+def _digits_tree() -> Any:
+    from sklearn.tree import DecisionTreeClassifier
+
+    return DecisionTreeClassifier(random_state=0).fit(*_digits())
