@@ -17,7 +17,7 @@ import numpy as np
 from protocols.bgv.parameters import DEGREE, MAX_GAP, MAX_NOISE_GROWTH
 from protocols.bgv.tensors import Shape
 
-_KEY_SWITCH = 0.5
+_KEY_SWITCH = 0.4
 """What a key switch is taken to cost, in ciphertexts sent. A lower price buys bytes with CPU."""
 
 

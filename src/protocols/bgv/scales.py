@@ -55,5 +55,9 @@ def _split(term: Term, scale: float) -> tuple[float, ...]:
     left, right = term.factors
     if left.whole:
         return 1.0, scale
-    balance = math.sqrt(right.bound * left.sparsity / (left.bound * right.sparsity))
-    return math.sqrt(scale) * balance, math.sqrt(scale) / balance
+    even = math.sqrt(scale * right.bound * left.sparsity / (left.bound * right.sparsity))
+    if left is right:
+        return even, even
+    # At a round scale, sums with the same left factor often share its ciphertexts.
+    rounded = 2.0 ** round(math.log2(even))
+    return rounded, scale / rounded

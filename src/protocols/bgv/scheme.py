@@ -163,8 +163,8 @@ class Evaluator(_Ring):
     def sum(self, terms: Iterable[tuple[bool, Sequence[Ciphertext]]]) -> Ciphertext:
         """Each term is whether to subtract it, and its one or two factors."""
         result = None
-        for negative, factors in terms:
-            term = self._seal.multiply(*factors) if len(factors) > 1 else Ciphertext(factors[0])
+        for negative, (first, *second) in terms:
+            term = self._seal.multiply(first, second[0]) if second else Ciphertext(first)
             if result is None:
                 result = self._seal.negate(term) if negative else term
             elif negative:

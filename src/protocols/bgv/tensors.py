@@ -101,14 +101,14 @@ class Term:
 
     def reach(self, scales: Sequence[float] = (1.0, 1.0), rounding: float = 0.0) -> float:
         """A bound on the product of the factors, each scaled and then off by `rounding`."""
-        bounds = [
-            f.bound * scale + rounding for f, scale in zip(self.factors, scales, strict=False)
-        ]
+        scaled = list(zip(self.factors, scales, strict=False))
+        errors = [0.0 if factor.whole and scale == 1 else rounding for factor, scale in scaled]
+        bounds = [f.bound * scale + error for (f, scale), error in zip(scaled, errors, strict=True)]
         if not self.is_matmul:
             return math.prod(bounds)
         # Hölder's inequality: |a·b| ≤ ‖a‖₁ ‖b‖∞.
         left, inner = self.factors[0], self.factors[0].shape[1]
-        return min(inner * bounds[0], left.row_sum * scales[0] + inner * rounding) * bounds[1]
+        return min(inner * bounds[0], left.row_sum * scales[0] + inner * errors[0]) * bounds[1]
 
 
 @dataclass(frozen=True, eq=False)

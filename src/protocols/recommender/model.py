@@ -27,8 +27,10 @@ STATE_LIMIT = 2.0
 SESSION_LIMIT = 4.0
 GRADIENT_LIMIT = 2.0
 
-EMBEDDING_RATE = 30.0
-LAYER_RATE = 0.03
+# The learning rate, and the longest step of one weight. Clipped steps keep such high rates stable
+# on logs with few items, or with one item that takes most of the clicks.
+EMBEDDING_STEP = 30.0, 0.4
+LAYER_STEP = 1.0, 0.03
 
 Gradients = dict[str, Sum]
 
@@ -82,11 +84,13 @@ class Model:
             sparsity=math.sqrt(self.items),
         )
         outputs = {"scores": network.scores}
-        for name, gradient in network.gradients(errors).items():
-            rate = pace * (EMBEDDING_RATE if name == "embeddings" else LAYER_RATE)
-            outputs[name] = (network.weights[name] - rate / self.batch * gradient).refresh(
-                WEIGHT_LIMIT
-            )
+        as_input, gradients = network.gradients(errors)
+        for name, gradient in gradients.items():
+            rate, longest = EMBEDDING_STEP if name == "embeddings" else LAYER_STEP
+            step = pace * (rate / self.batch * gradient).refresh(longest)
+            if name == "embeddings":  # this part comes last, and clipping it would take a trip
+                step += pace * rate / self.batch * as_input
+            outputs[name] = (network.weights[name] - step).refresh(WEIGHT_LIMIT)
         return Circuit(outputs)
 
 
@@ -120,15 +124,17 @@ class _Network:
         self.sessions, self._back_through_attention = self._read_out(states)
         self.scores = (self.sessions @ embeddings.T).refresh()
 
-    def gradients(self, errors: Tensor) -> Gradients:
-        """Of the loss summed over the batch, given its gradient at the scores."""
+    def gradients(self, errors: Tensor) -> tuple[Sum, Gradients]:
+        """Of the loss summed over the batch, given its gradient at the scores.
+
+        The embeddings are used twice. The gradient through their look-up comes first, apart.
+        """
         d_sessions = (errors @ self.weights["embeddings"]).refresh(GRADIENT_LIMIT)
         d_states, of_attention = self._back_through_attention(d_sessions)
         d_messages, d_own, of_gates = self._back_through_gates(d_states)
         d_embedded = (d_own + self._back_to_neighbours(d_messages)).refresh(GRADIENT_LIMIT)
         as_input = self.clicks.T @ d_embedded.reshape(-1, WIDTH)
-        as_output = errors.T @ self.sessions
-        return {"embeddings": as_input + as_output} | of_gates | of_attention
+        return as_input, {"embeddings": errors.T @ self.sessions} | of_gates | of_attention
 
     def _by_position(self, nodes: Tensor) -> Tensor:
         return nodes.reshape(WINDOW, self.batch, -1)

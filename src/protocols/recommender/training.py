@@ -1,5 +1,6 @@
 """The client's loops over steps and over batches to score, on either back end."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -30,8 +31,9 @@ class Learned:
 
 
 def training_steps(model: Model, steps: int) -> Iterator[Circuit]:
+    """With many steps for each item there is time to go slowly, which ends nearer the optimum."""
     for pace, run in groupby(_PACES[step * len(_PACES) // steps] for step in range(steps)):
-        circuit = model.training(pace)
+        circuit = model.training(pace * min(1.0, math.sqrt(model.items / (2 * steps))))
         yield from (circuit for _ in run)
 
 
