@@ -1,0 +1,120 @@
+"""Aggregation at a cost linear in nodes plus edges, which shows only how many there are."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from protocols.arrays.engine import Engine
+from protocols.arrays.shared import Shared, concatenate
+from protocols.gcn.graph import Graph, Sizes
+from protocols.gcn.pacing import paced
+from protocols.gcn.recipe import HIDDEN
+from protocols.gcn.training import product
+from protocols.kernels.matmul import matmul
+from protocols.kernels.permutations import invert
+from protocols.kernels.transposed import transposed_matmul
+
+_BATCH_WORDS = 2**23  # a wider edge list is taken a few columns at a time, to bound memory
+_MOST_BLOCK_WORDS = 2**24
+
+
+@dataclass(frozen=True)
+class EdgeList:
+    """The arcs, sorted by source, under two permutations that only the owner knows.
+
+    As in Graphiti (Koti et al., CCS 2024), prefix sums stand in for look-ups. Every node has a
+    loop and so a run of arcs, and every arc has a reverse; so the list needs no rows for nodes.
+    """
+
+    nodes: int
+    coefficients: Shared
+    to_runs: Any
+    """Takes row v to the start of node v's run."""
+    to_reverses: Any
+    """Swaps each arc with its reverse."""
+
+    @classmethod
+    async def share(cls, mpc: Engine, owner: str, sizes: Sizes, graph: Graph | None) -> "EdgeList":
+        arcs = 2 * sizes.links + sizes.nodes
+        coefficients, to_runs, to_reverses = _sorted_arcs(graph) if graph else (None, None, None)
+        return cls(
+            sizes.nodes,
+            await mpc.input(owner, coefficients, (arcs, 1), masked=True),
+            await mpc.input_permutation(owner, to_runs, arcs),
+            await mpc.input_permutation(owner, to_reverses, arcs),
+        )
+
+    async def aggregate(self, mpc: Engine, x: Shared, rows: int) -> Shared:
+        """Nine words for each arc and column. Sums may wrap on the way; their differences don't."""
+        x, width = await mpc.mask(x), max(_BATCH_WORDS // len(self.coefficients), 1)
+        batches = [
+            await self._aggregate(mpc, x[:, start : start + width], rows)
+            async for start in paced(mpc, "columns", range(0, x.shape[1], width))
+        ]
+        return concatenate(batches, axis=1)
+
+    async def _aggregate(self, mpc: Engine, x: Shared, rows: int) -> Shared:
+        def differences(part: np.ndarray) -> np.ndarray:
+            steps = np.zeros((len(self.coefficients), part.shape[1]), part.dtype)
+            steps[: len(part)] = part
+            moved = min(len(part), self.nodes - 1)
+            steps[1 : moved + 1] -= part[:moved]
+            return steps
+
+        def run_totals(part: np.ndarray) -> np.ndarray:
+            totals, following = part[:rows].copy(), part[1 : min(rows + 1, self.nodes)]
+            totals[: len(following)] -= following
+            return totals
+
+        # Each node's difference from the one before, summed down the list, fills its run.
+        (x,) = await mpc.rearrange(self.to_runs, [x.map(differences)])
+        x = await product(mpc, np.multiply, self.coefficients, x.map(_sums_so_far))
+        # Now a run holds what its node receives. Its start gets the sum from there to the end.
+        (x,) = await mpc.rearrange(self.to_reverses, [x])
+        (x,) = await mpc.rearrange(self.to_runs, [x[::-1].map(_sums_so_far)[::-1]], inverse=True)
+        return x.map(run_totals)
+
+
+@dataclass(frozen=True)
+class DenseBlock:
+    """The training nodes' rows of Â, zeros and all. Once masked, they cost no more traffic."""
+
+    block: Shared
+
+    @classmethod
+    async def share(
+        cls, mpc: Engine, owner: str, sizes: Sizes, graph: Graph | None
+    ) -> "DenseBlock":
+        rows = graph.adjacency[graph.training].toarray() if graph else None
+        return cls(await mpc.input(owner, rows, (sizes.training, sizes.nodes), masked=True))
+
+    async def aggregate(self, mpc: Engine, x: Shared, rows: int) -> Shared:
+        bilinear = matmul if rows == len(self.block) else transposed_matmul
+        return await product(mpc, bilinear, self.block, x)
+
+
+def block_is_cheaper(sizes: Sizes, epochs: int) -> bool:
+    """Whether the dense block beats the edge list in both bytes and compute, and fits in memory.
+
+    An entry of the block is two words, once. An arc is 18 words for each column and epoch, and
+    takes as long as about 100 entries.
+    """
+    entries, arcs = sizes.training * sizes.nodes, 2 * sizes.links + sizes.nodes
+    return entries <= min(
+        9 * arcs * min(sizes.classes, HIDDEN) * epochs, 100 * arcs, _MOST_BLOCK_WORDS
+    )
+
+
+def _sorted_arcs(graph: Graph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The fields of an `EdgeList`, in the clear."""
+    sources, edges = graph.arcs()[0], len(graph.edges)
+    order = np.argsort(sources, kind="stable")
+    reverses = np.r_[edges : 2 * edges, :edges, 2 * edges : len(sources)]
+    starts_run = np.diff(sources[order], prepend=-1) > 0
+    to_runs = invert(np.argsort(~starts_run, kind="stable"))
+    return graph.coefficients()[order, None], to_runs, invert(order)[reverses[order]]
+
+
+def _sums_so_far(part: np.ndarray) -> np.ndarray:
+    return np.cumsum(part, axis=0)

@@ -1,0 +1,101 @@
+"""The owner's rescaling, after which one learning rate and one set of ranges suit every graph."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from protocols.gcn.graph import Graph
+from protocols.gcn.recipe import MAX_REACH, MEAN_REACH
+
+_BIAS_INPUT = 0.75
+_MOST_GAIN = 256  # relative to a typical row: what is fainter than that may be rounding error
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The first layer's inputs are gain × [Â unit_rows((X − offset) × factor), 0] + shift."""
+
+    offset: np.ndarray
+    factor: np.ndarray
+    gain: float
+    shift: np.ndarray
+
+    def columns(self, features: np.ndarray) -> np.ndarray:
+        return (features - self.offset) * self.factor
+
+
+def unit_rows(x: np.ndarray) -> np.ndarray:
+    """Rows of L1 norm under 1. The 1 in the divisor keeps a trace of each row's length."""
+    return x / (1 + np.abs(x).sum(axis=1, keepdims=True))
+
+
+def rescale(graph: Graph) -> tuple[Scaling, np.ndarray]:
+    """A scaling for this graph, and the first layer's inputs under it. It uses no label.
+
+    As the training nodes see them, the inputs are centred, and their widest direction has a mean
+    square of 1. A node's reach, which is Â times the norms of the inputs, is held to the limits.
+    """
+    offset, factor = _even_columns(graph.features)
+    rows = unit_rows((graph.features - offset) * factor)
+    pooled, block = graph.adjacency @ rows, graph.adjacency[graph.training]
+    seen, mass = block @ pooled, block.sum(axis=1)
+    centre = mass @ seen / (mass @ mass)
+    seen -= np.outer(mass, centre)
+    width = max(_spectral_norm(seen) / math.sqrt(len(seen)), _rms(_norms(rows)) / _MOST_GAIN)
+    gain = 1 / width if width else 1.0
+    shift = np.append(-gain * centre, _BIAS_INPUT / max(_rms(mass), 1))
+
+    inputs = np.tile(shift, (graph.nodes, 1))
+    pooled *= gain
+    inputs[:, :-1] += pooled
+    norms = _norms(inputs)
+    reach = graph.adjacency @ norms
+    excess = max(
+        1, reach[graph.training].mean() / MEAN_REACH, max(reach.max(), norms.max()) / MAX_REACH
+    )
+    inputs /= excess
+    return Scaling(offset, factor, gain / excess, shift / excess), inputs
+
+
+def _even_columns(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An offset and a factor for each column. The median leaves sparse columns sparse.
+
+    A column's unit is the geometric mean of its standard deviation, which alone would inflate
+    rare words, and of E d² / E |d|, which is the same for all columns of zeros and ones.
+    """
+    offset = np.median(features, axis=0)
+    centred = features - offset
+    peak = np.maximum(centred.max(axis=0), -centred.min(axis=0))
+    varies = peak > np.maximum(4 * np.spacing(np.abs(offset)), 1e-300)
+    peak[~varies] = np.inf
+    centred /= peak  # so that no square overflows
+    lengths = np.abs(centred).mean(axis=0)
+    centred -= centred.mean(axis=0)
+    variance = np.einsum("ij,ij->j", centred, centred) / len(centred)
+    deviation = np.abs(centred, out=centred).mean(axis=0)
+    factor = np.zeros(len(offset))
+    factor[varies] = np.sqrt(deviation[varies] / variance[varies] ** 1.5)
+    if varies.any():
+        # The fewer the columns, the more a row's length tells, and the less `unit_rows` takes.
+        factor *= math.sqrt(varies.sum()) / 4 / (factor @ lengths)
+    return offset, factor / peak
+
+
+def _spectral_norm(matrix: np.ndarray) -> float:
+    """By power iteration from the longest row. A rough value is enough."""
+    direction, length = matrix[_norms(matrix).argmax()], 0.0
+    for _ in range(12):
+        if not (norm := np.linalg.norm(direction)):
+            break
+        image = matrix @ (direction / norm)
+        direction, length = image @ matrix, float(np.linalg.norm(image))
+    return length
+
+
+def _norms(rows: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", rows, rows))
+
+
+def _rms(values: np.ndarray) -> float:
+    return math.sqrt(values @ values / len(values))
