@@ -1,11 +1,12 @@
 """Crashes and partitions in simulation."""
 
 import asyncio
+import os
 import time
 
 import pytest
 
-from actors import Deadlock, PartyError, PeerLost, run
+from actors import Deadlock, PartyError, PeerLost, run, run_tcp
 from netsim import Network
 from netsim.network import WIRES
 from netsim.transport import DIED, SILENCE_LIMIT, SILENT
@@ -77,6 +78,24 @@ def test_the_caller_sees_every_survivors_error_even_one_that_never_receives(netw
     seen = [str(raised.value), *raised.value.__notes__]
     assert seen[:3] == [f"party {name!r} lost 'a': {DIED}" for name in "bcd"]
     assert seen[3:] == ["party 'a' failed: it crashed at 1 s"]
+
+
+def test_survivors_see_the_errors_that_a_real_death_gives():
+    async def die(me):
+        await asyncio.sleep(0.2)
+        os._exit(1)
+
+    async def wait(me):
+        await me.recv("a" if me.name == "b" else "b")
+
+    def losses(error):
+        return sorted(line for line in [str(error), *error.__notes__] if " lost " in line)
+
+    with pytest.raises(PeerLost) as real:
+        run_tcp({"a": die, "b": wait, "c": wait})
+    with pytest.raises(PeerLost) as simulated:
+        run({"a": idle, "b": wait, "c": wait}, Network().with_crash("a", at="0.2s"))
+    assert len(losses(real.value)) == 2 and losses(simulated.value) == losses(real.value)
 
 
 def test_a_survivor_may_tidy_up_but_the_run_still_fails(network):
