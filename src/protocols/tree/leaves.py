@@ -15,7 +15,7 @@ from protocols.sharing.trio import Trio
 from protocols.tree.kernels import chosen_sums
 from protocols.tree.layout import Layout
 from protocols.tree.maps import CLIENT, PROVIDER, blind, deal, from_blinded, from_terms
-from protocols.tree.model import Forest
+from protocols.tree.model import Forest, winners
 from protocols.tree.sizes import ALL_PAIRS_UP_TO, Sizes
 
 _SCORES = Ring(64)
@@ -27,7 +27,7 @@ _DIGIT_BITS = 4
 
 @dataclass(frozen=True)
 class OneTree:
-    """Each leaf holds its answer as a word, which the bit of that leaf picks. Nothing is rounded."""
+    """Each leaf holds its answer as a word, which its own bit picks. Nothing is rounded."""
 
     words: np.ndarray
     ring: Ring
@@ -41,8 +41,8 @@ class OneTree:
         ring, words = Ring(bits, boolean=True), None
         if layout:
             scores = layout.values + forest.bias
-            answers = forest.classes(scores)[:, None] if sizes.wants_class else scores
-            words = answers.view(np.uint64).astype(ring.dtype)
+            classes = winners(scores, forest.zero_is_positive)[:, None]
+            words = classes.astype(ring.dtype) if sizes.wants_class else scores.view(np.uint64)
         held = await deal(mpc, words, (sizes.leaves, width), ring)
         return cls(held.astype(np.uint64), ring, sizes)
 

@@ -95,8 +95,9 @@ class Forest:
             total[:, number % self.groups] += tree.value[tree.leaves(rows)]
         return total.reshape(len(rows), len(self.bias))
 
-    def classes(self, scores: np.ndarray) -> np.ndarray:
-        """The number of the winning class in each row of scores."""
-        if len(self.bias) > 1:
-            return scores.argmax(axis=1)
-        return (scores[:, 0] >= 0 if self.zero_is_positive else scores[:, 0] > 0).astype(np.intp)
+
+def winners(scores: np.ndarray, zero_is_positive: bool) -> np.ndarray:
+    """The number of the winning class in each row of scores."""
+    if scores.shape[1] > 1:
+        return scores.argmax(axis=1)
+    return (scores[:, 0] >= 0 if zero_is_positive else scores[:, 0] > 0).astype(np.intp)

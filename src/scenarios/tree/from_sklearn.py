@@ -10,8 +10,8 @@ import numpy as np
 from sklearn import dummy, ensemble, tree, utils
 
 from actors import BadInput
-from protocols.tree.model import Forest, Tree
-from scenarios.tree.model import Model, Reference, Schema, slot_sides
+from protocols.tree.model import Tree
+from scenarios.tree.model import Model, Reference, Schema, set_bits
 from scenarios.tree.queries import Queries, in_words
 
 _SINGLE = (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
@@ -62,20 +62,12 @@ def read_sklearn(estimator: Any) -> Model:
         members = [estimator] if isinstance(estimator, _SINGLE) else estimator.estimators_
         trees = [_tree(member.tree_, 1 / len(members)) for member in members]
         bias = np.zeros(trees[0].value.shape[1])
-    forest = Forest(
-        trees=trees,
-        features=schema.features,
-        float_bits=schema.float_bits,
-        bias=bias,
-        slots=schema.slots(),
-        zero_is_positive=isinstance(estimator, _BOOSTED) and len(bias) == 1,
-    )
     reference = Reference(
         name=f"{kind}.predict",
         predict=partial(_call, estimator.predict),
-        probabilities=None if labels is None else partial(_call, estimator.predict_proba),
+        probabilities=lambda queries: _call(estimator.predict_proba, queries),
     )
-    return Model(forest, schema, lambda: reference)
+    return Model.of(trees, bias, schema, lambda: reference)
 
 
 def _tree(nodes: Any, weight: float) -> Tree:
@@ -97,11 +89,9 @@ def _boosted(estimator: Any, schema: Schema) -> tuple[list[Tree], np.ndarray, Sc
     link, factor = _LINKS[type(estimator._loss.link).__name__]
     weight = factor * estimator.learning_rate
     trees = [_tree(member.tree_, weight) for member in estimator.estimators_.ravel()]
-    for each in trees:  # before the library walks them
-        each.check(schema.features)
     with warnings.catch_warnings(action="ignore"):
         bias = estimator._raw_predict_init(np.zeros((1, schema.features), np.float32))[0]
-    return trees, factor * bias, replace(schema, link=link)
+    return trees, factor * bias, replace(schema, link=link, zero_is_positive=len(bias) == 1)
 
 
 def _histogram(estimator: Any, schema: Schema) -> tuple[list[Tree], np.ndarray, Schema]:
@@ -119,10 +109,9 @@ def _histogram(estimator: Any, schema: Schema) -> tuple[list[Tree], np.ndarray, 
         feature, is_leaf = original[nodes["feature_idx"]], nodes["is_leaf"].astype(bool)
         missing_left, sides = nodes["missing_go_to_left"].astype(bool), {}
         for node in np.flatnonzero(nodes["is_categorical"].astype(bool) & ~is_leaf).tolist():
-            bitset = predictor.raw_left_cat_bitsets[nodes["bitset_idx"][node]]
-            chosen = np.flatnonzero(np.unpackbits(bitset.view(np.uint8), bitorder="little"))
-            default, count = missing_left[node], len(categories[feature[node]])
-            sides[node] = slot_sides(count, chosen, side=True, unknown=default, missing=default)
+            chosen = set_bits(predictor.raw_left_cat_bitsets[nodes["bitset_idx"][node]])
+            listed = np.isin(np.arange(len(categories[feature[node]])), chosen)
+            sides[node] = np.append(listed, [missing_left[node]] * 2)
         trees.append(
             Tree(
                 feature=feature,

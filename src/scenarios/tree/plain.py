@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from actors import BadInput
-from protocols.tree.model import Forest, Tree
+from protocols.tree.model import Tree
 from scenarios.tree.model import Model, Schema
 
 _Index = Annotated[int, msgspec.Meta(ge=-(2**31), lt=2**31)]
@@ -27,8 +27,8 @@ class _File(msgspec.Struct):
 def read_plain(document: Any) -> Model:
     """Entries that a node has no use for may be null."""
     file = msgspec.convert(document, _File)
-    if file.names is not None and not len(set(file.names)) == len(file.names) == file.features:
-        raise BadInput(f"`names` must be {file.features} different names")
+    if file.names is not None and len(set(file.names)) != len(file.names):
+        raise BadInput("`names` has a name twice")
     if len(file.value) != len(file.left):
         raise BadInput(f"`left` has {len(file.left)} entries, but `value` has {len(file.value)}")
     is_leaf = np.array(file.left) == -1
@@ -59,5 +59,4 @@ def read_plain(document: Any) -> Model:
         labels=None if labels is None else labels.tolist(),
         whole=kinds == {int},
     )
-    bias = np.zeros(value.shape[1])
-    return Model(Forest(trees=[tree], features=file.features, float_bits=64, bias=bias), schema)
+    return Model.of([tree], np.zeros(value.shape[1]), schema)

@@ -1,5 +1,6 @@
 """The client's rows, read as the model's schema asks."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from scenarios.tables import Table, read_table
 from scenarios.tables.values import MISSING
 from scenarios.tree.model import Schema
 
+_CODE = re.compile(r"-?\d+(\.0)?")
+
 
 @dataclass(frozen=True)
 class Queries:
@@ -20,6 +23,12 @@ class Queries:
     """As they were written, but that a category in words is its number, or −1 if unknown."""
     rows: np.ndarray
     """As the protocol takes them."""
+
+    def with_codes(self, features: list[int]) -> np.ndarray:
+        """The values, with these features' categories as their numbers, as boosters take them."""
+        values = self.values.copy()
+        values[:, features] = np.where(np.isnan(values), values, self.rows)[:, features]
+        return values
 
 
 class QueryReader:
@@ -71,7 +80,7 @@ def _read(source: Any, schema: Schema) -> Queries:
     if schema.missing:
         rows[(rounded >= schema.missing[0]) & (rounded <= schema.missing[1])] = np.nan
     for feature, known in schema.categories:
-        column = rows[:, feature]
+        column = values[:, feature]
         numbers = np.arange(len(known)) if feature in worded else np.array(known, float)
         if not np.any(numbers % 1):
             broken = np.isfinite(column) & (column != np.floor(column))
@@ -94,12 +103,17 @@ def _places(table: Table, schema: Schema) -> list[int]:
 
 
 def _codes(table: Table, place: int, known: list[Any]) -> np.ndarray:
-    """A word such as "None" or "NA" is a missing value unless the model has that category."""
+    """A word such as "None" or "NA" is a missing value unless the model has that category.
+
+    A column of nothing but numbers holds the categories' codes, as the libraries read it.
+    """
     codes = {str(category).strip(): float(code) for code, category in enumerate(known)}
     cells = table.text(place, optional=True).fill_null("")
-    for cell in set(cells.unique()) - codes.keys():
-        codes[cell] = np.nan if cell.lower() in (*MISSING, "nan") else -1.0
-    return cells.replace_strict(codes).to_numpy()
+    present = set(cells.unique())
+    blank = {cell for cell in present - codes.keys() if cell.lower() in (*MISSING, "nan")}
+    if not present & codes.keys() and all(map(_CODE.fullmatch, present - blank)):
+        return table.numbers(place)
+    return cells.replace_strict(codes | dict.fromkeys(blank, np.nan), default=-1.0).to_numpy()
 
 
 def _slots(column: np.ndarray, numbers: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from scenarios.options import option
 from scenarios.outputs import OutputFolder
 from scenarios.scenario import Check, Scenario
 from scenarios.tables import csv_text
-from scenarios.tree import answers
+from scenarios.tree import answers, checking
 from scenarios.tree.loading import load_model
 from scenarios.tree.model import Model, Schema
 from scenarios.tree.queries import QueryReader
@@ -82,20 +82,20 @@ class TreeScenario(Scenario):
         if role != "client":
             return {}
         schema, values = Schema(**returned[0]), returned[1]
-        return (
-            answers.from_classes(schema, values)
-            if values.ndim == 1
-            else answers.from_scores(schema, values, False)
-        )
+        read = answers.from_classes if values.ndim == 1 else answers.from_scores
+        return read(schema, values)
 
     def check(self, returned: Mapping[str, Any]) -> Check:
         queries = self._reader.read(self._model.schema)
-        return answers.check(self._model, queries, self.output("client", returned["client"]))
+        return checking.check(self._model, queries, self.output("client", returned["client"]))
 
     def notes(self) -> list[str]:
-        if self.model is None and self.data is None:
-            return ["Built-in example: a decision tree on scikit-learn's 1,797 handwritten digits."]
-        return []
+        notes = []
+        if self.model is None and "_model" in vars(self):  # not so at another role's machine
+            notes.append("The model is built in: a decision tree fitted to scikit-learn's digits.")
+        if self.data is None and "_reader" in vars(self):
+            notes.append("The queries are built in: those 1,797 handwritten digits.")
+        return notes
 
     def save(self, returned: Mapping[str, Any], folder: OutputFolder) -> None:
         if "client" in returned:
