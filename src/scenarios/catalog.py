@@ -27,6 +27,11 @@ CATALOG: dict[str, Entry] = {
         ("server-1", "server-2", "server-3"),
         "the price of one operation on secret arrays",
     ),
+    "gcn": Entry(
+        "scenarios.gcn.scenario:Gcn",
+        ("owner", "server-1", "server-2", "server-3"),
+        "private training of a graph convolutional network",
+    ),
     "goram": Entry(
         "scenarios.goram:Goram",
         ("provider-1", "provider-2", "provider-3", "server-1", "server-2", "server-3", "client"),

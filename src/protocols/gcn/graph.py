@@ -29,6 +29,8 @@ class Graph:
     weights: np.ndarray
     loops: np.ndarray
     """The positive weight of each node's edge to itself."""
+    unit: float
+    """What a weight of 1 was in the owner's own units."""
     training: np.ndarray
     labels: np.ndarray
     """The class of each node in `training`."""
@@ -52,12 +54,14 @@ class Graph:
         largest = np.zeros(len(keys))
         np.maximum.at(largest, copies, 1.0 if weights is None else weights)
         pairs = np.column_stack(np.divmod(keys, nodes))
-        between, positive = pairs[:, 0] != pairs[:, 1], largest > 0
-        if len(usual := largest[between & positive]):
-            largest /= np.median(usual)
-        loops = np.ones(nodes)
-        loops[pairs[~between & positive, 0]] = largest[~between & positive]
-        return cls(features, pairs[between], largest[between], loops, training, labels)
+        between = pairs[:, 0] != pairs[:, 1]
+        usual = largest[between & (largest > 0)]
+        # The floor keeps every ratio finite.
+        unit = max(np.quantile(usual, 0.5), largest.max() * 1e-200) if len(usual) else 1.0
+        largest /= unit
+        loops, listed = np.ones(nodes), ~between & (largest > 0)
+        loops[pairs[listed, 0]] = largest[listed]
+        return cls(features, pairs[between], largest[between], loops, unit, training, labels)
 
     @property
     def nodes(self) -> int:

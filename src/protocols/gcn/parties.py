@@ -18,7 +18,7 @@ from protocols.gcn.training import SecretGraph, forward, train
 from protocols.sharing.schemes import start
 
 OWNER = "owner"
-SERVERS = ("server1", "server2", "server3")
+SERVERS = ("server-1", "server-2", "server-3")
 """The third deals, and assists in the padded method's look-ups."""
 
 _OPENED_BITS = recipe.SCORE_BITS + recipe.STATE_FRACTION + 2

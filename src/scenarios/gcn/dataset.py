@@ -1,0 +1,181 @@
+"""The owner's data: a folder, tables in memory, or a networkx graph."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from actors import BadInput
+from protocols.gcn.graph import Graph
+from scenarios.gcn.features import ID_NAMES, read_features
+from scenarios.tables import Table, read_table
+from scenarios.tables.values import MISSING
+
+MAX_EDGES = 20_000_000
+MAX_SCORES = 100_000_000
+MAX_TRAINING_SCORES = 10_000_000
+
+SPLITS = ("train", "val", "test")
+_SPLIT_WORDS = {split: split for split in SPLITS} | {
+    "training": "train",
+    "valid": "val",
+    "validation": "val",
+    "testing": "test",
+}
+_FILES = {"nodes": [".csv"], "edges": [".csv"], "features": [".mtx", ".csv", ".npy"]}
+_NODE_NAMES = {"node": ID_NAMES, "label": ["class", "y"], "split": ["set"]}
+_EDGE_NAMES = {"source": ["src", "from"], "target": ["dst", "to"], "weight": ["weights", "w"]}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A graph with the user's names for things. Only `graph` goes into the protocol."""
+
+    graph: Graph
+    nodes: list[Any]
+    classes: list[Any]
+    truth: np.ndarray
+    """Each node's class; -1 for a label that no training node has."""
+    splits: dict[str, np.ndarray]
+    """The labelled nodes of each split that has any."""
+    notes: list[str]
+
+    def accuracy(self, scores: np.ndarray) -> dict[str, float]:
+        right = scores.argmax(axis=1) == self.truth
+        return {split: float(right[nodes].mean()) for split, nodes in self.splits.items()}
+
+
+def load(data: Any) -> Dataset:
+    if isinstance(data, str | os.PathLike):
+        return _from_tables(**{part: _find(Path(data), part) for part in _FILES})
+    if isinstance(data, Mapping) and set(data) == set(_FILES):
+        return _from_tables(**{k: Path(v) if isinstance(v, str) else v for k, v in data.items()})
+    if hasattr(data, "is_multigraph"):
+        return _from_networkx(data)
+    raise BadInput(
+        "--data: give a folder, a networkx graph, or a dict of nodes, edges and features"
+    )
+
+
+def _find(folder: Path, part: str) -> Path:
+    if not folder.is_dir():
+        raise BadInput(f"--data: {folder} is not a folder")
+    names = [part + suffix for suffix in _FILES[part]]
+    found = [p for p in sorted(folder.iterdir()) if p.name.lower().removesuffix(".gz") in names]
+    if not found:
+        raise BadInput(f"{folder} has no {' or '.join(names)}")
+    if len(found) > 1:
+        raise BadInput(f"{folder} has both {found[0].name} and {found[1].name}; keep one")
+    return found[0]
+
+
+def _from_networkx(graph: Any) -> Dataset:
+    """Nodes may be any objects, so the tables name them by their `repr`."""
+    nodes, attributes = list(graph), [held for _, held in graph.nodes(data=True)]
+    for node, held in zip(nodes, attributes, strict=True):
+        if "features" not in held:
+            raise BadInput(f"node {node!r} has no attribute 'features'")
+    names = {node: repr(node) for node in nodes}
+    labels = [held.get("label") for held in attributes]
+    columns = {"node": list(names.values()), "label": labels}
+    if any("split" in held for held in attributes):
+        columns["split"] = [held.get("split") for held in attributes]
+    edges = [(names[a], names[b], weight) for a, b, weight in graph.edges(data="weight")]
+    features = [np.ravel(held["features"]) for held in attributes]
+    dataset = _from_tables(columns, [list(_EDGE_NAMES), *edges], features)
+    return replace(dataset, nodes=nodes)
+
+
+def _from_tables(nodes: Any, edges: Any, features: Any) -> Dataset:
+    table, notes = read_table(nodes, _NODE_NAMES, label="nodes"), []
+    ids, labels = table.text("node"), table.text("label", optional=True)
+    table.refuse(~ids.is_first_distinct(), "is listed twice", "node")
+    labelled = labels.is_not_null().to_numpy()
+    if table.find("split") is None:
+        splits = {"train": np.flatnonzero(labelled)}
+        notes.append("The nodes have no split, so all that have a label are for training.")
+    else:
+        named = _splits(table)
+        splits = {split: np.flatnonzero(labelled & (named == split)) for split in SPLITS}
+        if unusable := np.count_nonzero(~labelled & (named == "train")):
+            notes.append(f"{unusable:,} nodes of the split 'train' have no label to train on.")
+    training = splits["train"]
+    if not len(training):
+        raise BadInput(f"{table.origin}: no training node; give some a label and the split 'train'")
+    classes = labels.gather(training).unique().sort()
+    _check_scores(table.origin, len(ids), len(training), len(classes))
+    truth = _positions(labels, classes)
+
+    pairs, weights = _read_edges(edges, ids, table.origin)
+    graph = Graph.of(read_features(features, ids), pairs, training, truth[training], weights)
+    if _repeats_differ(pairs, weights):
+        notes.append("Some edges are listed with several weights; each keeps its largest.")
+    examples = training[np.unique(graph.labels, return_index=True)[1]]
+    return Dataset(
+        graph,
+        _as_given(nodes, table, "node", np.arange(len(ids))),
+        _as_given(nodes, table, "label", examples),
+        truth,
+        {split: members for split, members in splits.items() if len(members)},
+        notes,
+    )
+
+
+def _as_given(source: Any, table: Table, column: str, rows: np.ndarray) -> list[Any]:
+    """A file's cells stay text; those of a frame or a dict of columns keep their types."""
+    if not (isinstance(source, Mapping) or hasattr(source, "columns")):
+        return table.text(column, optional=True).gather(rows).to_list()
+    cells = source[list(getattr(source, "columns", source))[table.position(column)]]
+    cells = cells.tolist() if hasattr(cells, "tolist") else list(cells)
+    return [cells[row] for row in rows]
+
+
+def _splits(table: Table) -> np.ndarray:
+    words = table.text("split", optional=True).fill_null("").str.to_lowercase()
+    known = dict.fromkeys([*MISSING, "nan"], "") | _SPLIT_WORDS
+    table.refuse(~words.is_in(list(known)), "is not train, val, test or empty", "split")
+    return words.replace(known).to_numpy()
+
+
+def _read_edges(source: Any, ids: pl.Series, nodes_origin: str) -> tuple[np.ndarray, np.ndarray]:
+    table = read_table(source, _EDGE_NAMES, label="edges")
+    if len(table) > MAX_EDGES:
+        raise BadInput(f"{table.origin}: {len(table):,} edges are over the limit of {MAX_EDGES:,}")
+    ends = []
+    for column in ("source", "target"):
+        ends.append(_positions(table.text(column), ids))
+        table.refuse(ends[-1] < 0, f"is an unknown node: it is not in {nodes_origin}", column)
+    weights = np.ones(len(table))
+    if table.find("weight") is not None:
+        given = table.numbers("weight")
+        table.refuse(given < 0, "is a negative weight", "weight")
+        table.refuse(np.isinf(given), "is an infinite weight", "weight")
+        weights = np.where(np.isnan(given), 1, given)
+    return np.column_stack(ends), weights
+
+
+def _positions(values: pl.Series, among: pl.Series) -> np.ndarray:
+    """-1 for those that are not there."""
+    places = pl.int_range(len(among), eager=True)
+    return values.replace_strict(among, places, default=-1, return_dtype=pl.Int64).to_numpy()
+
+
+def _repeats_differ(pairs: np.ndarray, weights: np.ndarray) -> bool:
+    edges = pl.DataFrame({"low": pairs.min(axis=1), "high": pairs.max(axis=1), "weight": weights})
+    return edges.n_unique() > edges.n_unique(["low", "high"])
+
+
+def _check_scores(origin: str, nodes: int, training: int, classes: int) -> None:
+    for count, kind, limit in [
+        (nodes, "", MAX_SCORES),
+        (training, "training ", MAX_TRAINING_SCORES),
+    ]:
+        if count * classes > limit:
+            raise BadInput(
+                f"{origin}: {classes:,} classes for each of {count:,} {kind}nodes make "
+                f"{count * classes:,} scores, and the limit is {limit:,}"
+            )

@@ -1,0 +1,119 @@
+"""Options, roles, the check and the files of `run gcn`."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from actors import BadInput, Program
+from protocols.gcn.padded import check_padded
+from protocols.gcn.parties import OWNER, SERVERS, Settings, Trained, owner, server
+from protocols.sharing.schemes import SCHEMES
+from scenarios.gcn.check import check_training
+from scenarios.options import option
+from scenarios.outputs import OutputFolder
+from scenarios.scenario import Check, Scenario
+
+if TYPE_CHECKING:
+    from scenarios.gcn.dataset import Dataset
+
+_EXAMPLE_NODES = {"fast": 1797, "padded": 100}
+
+
+@dataclass(kw_only=True)
+class Gcn(Scenario):
+    """Three servers train a graph convolutional network on a graph that they never see."""
+
+    name = "gcn"
+
+    data: Any = option(
+        None,
+        "a folder with edges.csv, nodes.csv, and features.mtx, .csv or .npy",
+        Path,
+        metavar="DIR",
+        owner=OWNER,
+    )
+    epochs: int = option(30, "steps of full-batch training", int, at_least=1, at_most=10_000)
+    method: str = option("fast", "how to aggregate over neighbours", choices=("fast", "padded"))
+    scheme: str = option("additive", "the secret sharing", choices=SCHEMES)
+    example_nodes: int | None = option(
+        None,
+        "the size of the built-in example (default: 1797, or 100 for padded)",
+        int,
+        at_least=10,
+        at_most=_EXAMPLE_NODES["fast"],
+        owner=OWNER,
+    )
+
+    @cached_property
+    def dataset(self) -> "Dataset":
+        from scenarios.gcn.dataset import load
+
+        if self.data is None:
+            from scenarios.gcn.example import digits_graph
+
+            return load(digits_graph(self.example_nodes or _EXAMPLE_NODES[self.method]))
+        if self.example_nodes:
+            raise BadInput("--example-nodes is for the built-in example, not for --data")
+        return load(self.data)
+
+    def roles(self) -> list[str]:
+        return [OWNER, *SERVERS]
+
+    def program(self, role: str) -> Program:
+        settings = Settings(self.epochs, self.method, self.scheme)
+        if role != OWNER:
+            return partial(server, settings=settings)
+        if self.method == "padded":
+            check_padded(self.dataset.graph, self.epochs)
+        return partial(owner, graph=self.dataset.graph, settings=settings)
+
+    def output(self, role: str, returned: Any) -> dict[str, Any]:
+        if role != OWNER:
+            public = returned._asdict()
+            public["edges" if self.method == "fast" else "largest_degree"] = public.pop("links")
+            return {"public": public}
+        accuracy = self.dataset.accuracy(returned.scores)
+        return {"predictions": self._predictions(returned), "accuracy": accuracy}
+
+    def check(self, returned: Mapping[str, Any]) -> Check:
+        return check_training(self.dataset, returned[OWNER], self.epochs)
+
+    def notes(self) -> list[str]:
+        if "dataset" not in vars(self):  # as at a server, which has none to read
+            return []
+        if self.data is not None:
+            return self.dataset.notes
+        return [
+            f"The graph is a built-in example: {len(self.dataset.nodes):,} of scikit-learn's "
+            "handwritten digits, each joined to its nearest neighbours."
+        ]
+
+    def describe(self, result: Mapping[str, Any]) -> Mapping[str, Any]:
+        shares = (f"{split} {share:.1%}" for split, share in result.get("accuracy", {}).items())
+        return {**result, "accuracy": ", ".join(shares)} if "accuracy" in result else result
+
+    def save(self, returned: Mapping[str, Any], folder: OutputFolder) -> None:
+        if OWNER not in returned:
+            return
+        from scenarios.tables import csv_text
+
+        trained, dataset = returned[OWNER], self.dataset
+        rows = self._predictions(trained).items()
+        folder.write("predictions.csv", csv_text(["node", "prediction"], rows))
+        np.savez(
+            model := io.BytesIO(),
+            classes=np.array([str(label) for label in dataset.classes]),
+            loop_weight=dataset.graph.unit,
+            **asdict(trained.model),
+        )
+        folder.write("model.npz", model.getvalue())
+
+    def _predictions(self, trained: Trained) -> dict[Any, Any]:
+        nodes, classes = self.dataset.nodes, self.dataset.classes
+        best = trained.scores.argmax(axis=1).tolist()
+        return {node: classes[index] for node, index in zip(nodes, best, strict=True)}
