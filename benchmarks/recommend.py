@@ -37,12 +37,13 @@ def step_costs(train: Path, items: int, steps: int) -> None:
     profile.runcall(actors.run, run.scenario.parties(), compute="none")
     seconds = {name: row[2] for name, row in pstats.Stats(profile).stats.items()}
     in_seal = sum(each for (*_, name), each in seconds.items() if "method seal." in name)
+    share = in_seal / sum(seconds.values())
     start = time.thread_time()
     run.scenario.check(run.returned)
     print(
         f"{items:5,} items, a step: {both.bytes / steps / 1e6:.1f} MB, "
         f"{both.rounds // (2 * steps)} round trips; CPU {client.cpu_seconds / steps:.2f} s client, "
-        f"{server.cpu_seconds / steps:.2f} s server, {in_seal / sum(seconds.values()):.0%} in SEAL; "
+        f"{server.cpu_seconds / steps:.2f} s server, {share:.0%} in SEAL; "
         f"{(time.thread_time() - start) / steps:.3f} s in the clear"
     )
 

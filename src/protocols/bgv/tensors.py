@@ -129,13 +129,13 @@ class Sum(_Linear):
         reach = sum(abs(term.weight) * term.reach() for term in self.terms)
         return max(reach + abs(self.constant), _TINY)
 
-    def refresh(self, limit: float = math.inf) -> Tensor:
+    def refresh(self, limit: float = math.inf, sparsity: float = 1.0) -> Tensor:
         """The server's result, which the client decrypts and clips to ±`limit`."""
         kinds = {term.is_matmul for term in self.terms if len(term.factors) == 2}
         if True in kinds and (False in kinds or self.constant):
             raise ValueError("matrix products are packed apart from constants and other products")
         trips = 1 + max((factor.trips for factor in self.factors), default=0)
-        return Tensor(self.shape, min(limit, self.bound), self, trips)
+        return Tensor(self.shape, min(limit, self.bound), self, trips, sparsity=sparsity)
 
 
 def concatenate(tensors: Sequence[Tensor], axis: int = -1) -> Tensor:

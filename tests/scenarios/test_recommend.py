@@ -1,0 +1,146 @@
+import dataclasses
+from functools import partial
+
+import numpy as np
+import pytest
+
+import actors
+import scenarios
+from protocols.recommender import parties
+from scenarios.recommend import Recommend
+from scenarios.recommend import scenario as scenario_module
+from scenarios.recommend.logs import read_log
+
+pytest.importorskip("seal")
+
+ITEMS = ["007", "é", "=1+1", "1234567890123456789"]
+CYCLES = [(f"s{n}", ITEMS[(n + step) % 4]) for n in range(8) for step in range(3)]
+
+
+def write(path, rows, header="session_id,item_id"):
+    path.write_text("\n".join([header, *(",".join(row) for row in rows)]), encoding="utf-8")
+    return path
+
+
+def by_twin(scenario, seed=0):
+    """The result that the encrypted run is checked to equal, at a small part of its cost."""
+    twin = partial(parties.twin, **scenario.program("client").keywords, seed=seed)
+    return scenario.output("client", actors.run({"twin": twin}).results["twin"])
+
+
+@pytest.fixture(scope="module")
+def small_run():
+    return scenarios.run("recommend", train=CYCLES, sessions=CYCLES, steps=1, batch=8, seed=3)
+
+
+def test_the_built_in_example_learns_and_says_what_it_is(cli):
+    finished = cli("run", "recommend", "--json", "--seed", 1)
+    run = finished.json
+    result = run["result"]
+    assert run["check"]["passed"]
+    assert "generated" in run["notes"][0]
+    assert "loss" in finished.err
+    assert result["taylor_orders"] == {"sigmoid": 3, "tanh": 3}
+    assert result["losses"][-1] < result["losses"][0]
+    assert result["hit_rate_at_20"] > result["baselines"]["popularity"]["hit_rate_at_20"]
+    assert [len(set(top)) for top in result["recommendations"].values()] == [20] * 3
+    assert [path for path in run["cost"]["phases"] if "/" not in path] == ["setup", "online"]
+    assert run["cost"]["phases"]["online/train"]["rounds"] == 2 * 20 * 3
+
+
+def test_few_items_odd_ids_and_unknown_clicks(cli, tmp_path):
+    train = write(tmp_path / "train.csv", [*CYCLES, ("s0", "rare")])
+    sessions = write(tmp_path / "now.csv", [("02", "new"), ("01", "é"), ("01", "new")])
+    options = ["--steps", 1, "--batch", 4, "--tolerance", 0.02, "--out", tmp_path / "out"]
+    files = ["--train", train, "--test", sessions, "--sessions", sessions]
+    run = cli("run", "recommend", *files, *options, "--json").json
+    result = run["result"]
+    assert list(result["recommendations"]) == ["02", "01"]
+    assert all(sorted(top) == sorted(ITEMS) for top in result["recommendations"].values())
+    assert result["skipped_clicks"] == {"train": 1, "test": 2, "sessions": 2}
+    assert result["hit_rate_at_20"] is None
+    assert "no scores" in run["notes"][-1]
+    assert ",'=1+1" in (tmp_path / "out" / "recommendations.csv").read_text(encoding="utf-8")
+
+
+def test_a_seed_repeats_the_run_on_real_sockets_too(small_run):
+    again = small_run.scenario.run(seed=3, transport="tcp")
+    assert again.result == small_run.result
+    assert (again.cost.bytes, again.cost.rounds) == (small_run.cost.bytes, small_run.cost.rounds)
+
+
+def test_the_check_fails_on_the_least_difference(small_run):
+    learned = small_run.returned["client"]
+    weights = learned.weights | {"query": np.nextafter(learned.weights["query"], 9)}
+    assert small_run.passed
+    for change in {"weights": weights}, {"recommended": learned.recommended[:, ::-1]}:
+        assert not small_run.scenario.check(
+            {"client": dataclasses.replace(learned, **change)}
+        ).passed
+
+
+def test_the_server_is_given_the_series_alone():
+    assert list(Recommend(train="no such file").program("server").keywords) == ["activations"]
+
+
+def test_it_learns_what_comes_next_and_falls_back_on_popularity():
+    train = CYCLES + [("fan", "é")] * 2
+    sessions = [(item, item) for item in [*ITEMS, "unknown"]]
+    found = by_twin(Recommend(train=train, sessions=sessions))["recommendations"]
+    assert [top[0] for top in found.values()] == [*ITEMS[1:], ITEMS[0], "é"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SessionId,ItemId\n1,a\n2,c\n1,b\n",
+        "item;time;session\nb;10;1\nc;1;2\na;9,5;1\n",
+        "user_id,session_id,item_id,eventdate,timeframe\n9,1,b,2016-05-09,20\n9,1,a,2016-05-09,3\n"
+        "9,2,c,2016-05-09,1\n",
+        "1 b 2024-02-01\n1 a 2024-01-31\n2 c 2024-01-01\n",
+    ],
+)
+def test_clicks_are_grouped_by_session_and_ordered_by_time(tmp_path, text):
+    (tmp_path / "log.csv").write_text(text)
+    log = read_log(tmp_path / "log.csv", "train")
+    assert (log.sequences.tolist(), log.item_ids.to_list()) == ([0, 0, 1], ["a", "b", "c"])
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("session_id,item_id\n", "nothing to learn"),
+        ("session_id,item_id\n1,a\n1,b\n", "seen 5 times"),
+        ("session_id,colour\n1,red\n", "no column 'item'"),
+        ("session_id,item_id,time\n1,a,5\n1,b,soon\n", "line 3"),
+        ("1,2014-04-07,214536502,0\n1,2014-04-08,214536500,0\n", "no header"),
+    ],
+)
+def test_an_unusable_log_is_refused(cli, tmp_path, text, words):
+    (tmp_path / "log.csv").write_text(text)
+    cli("run", "recommend", "--train", tmp_path / "log.csv").refused("log.csv", words)
+
+
+def test_unusable_options_are_refused(cli, tmp_path):
+    cli("run", "recommend", "--tolerance", 1e-12).refused("--tolerance", "cannot reach")
+    cli("run", "recommend", "--test", write(tmp_path / "a.csv", CYCLES)).refused("needs --train")
+    many = np.repeat(np.arange(parties.MAX_ITEMS + 1), 5)
+    with pytest.raises(actors.BadInput, match=r"over the limit of 50,000.*GB"):
+        scenarios.run("recommend", train={"session": many, "item": many}, items=10**6)
+
+
+def test_a_missing_binding_is_named(cli, monkeypatch):
+    monkeypatch.setattr(scenario_module, "find_spec", lambda name: None)
+    cli("run", "recommend").refused("seal-python")
+
+
+def test_diginetica(real_data):
+    files = {name: real_data / f"sessions/diginetica-{name}.csv.gz" for name in ("train", "test")}
+    result = by_twin(Recommend(**files, steps=100))
+    assert result["hit_rate_at_20"] > 0.88
+    assert result["mrr_at_20"] > 0.43
+    # It moves in the third digit with how ties for the 300th item are broken.
+    assert list(result["baselines"]["item_knn"].values()) == pytest.approx([0.911, 0.467], abs=3e-3)
+    step = scenarios.run("recommend", train=files["train"], steps=1)
+    assert step.passed
+    assert step.cost.phases["online/train"].bytes < 60e6
