@@ -43,6 +43,14 @@ def requests(sizes: list[int], pauses: list[float] | None = None, clients: int =
     return Case(lambda: parties | {"server": server}, dict.fromkeys(names, "clients"), sum(pauses))
 
 
+async def volleys(me: Party) -> None:
+    """Five times, fifty tiny messages and one answer."""
+    for _ in range(5):
+        for number in range(50):
+            await (me.send("server", number) if me.name == "client" else me.recv("client"))
+        await (me.recv("server") if me.name == "client" else me.send("client", True))
+
+
 def tree() -> dict[str, Program]:
     return scenarios.catalog.find("tree").create().parties()
 
@@ -55,3 +63,6 @@ CASES = {
     "fan-in": requests([MB], clients=3),
     "tree": Case(tree),
 }
+USUAL = list(CASES)
+# A known miss, run on request: Linux counts its window in segments, however small they are.
+CASES["volleys"] = Case(lambda: {"client": volleys, "server": volleys})

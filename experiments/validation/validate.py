@@ -20,7 +20,7 @@ from itertools import combinations, product
 from pathlib import Path
 from statistics import median
 
-from cases import CASES
+from cases import CASES, USUAL
 from testbed import Testbed, enter, testbed
 
 from actors import Party, Program, run, run_party
@@ -127,7 +127,7 @@ def choose(congestion: str, sock: socket.socket) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=USUAL)
     parser.add_argument("--rtt-ms", nargs="+", type=int, default=[2, 40, 150])
     parser.add_argument("--megabits", nargs="+", type=int, default=[10, 100])
     parser.add_argument("--runs", type=int, default=5, help="a time is the median of this many")
