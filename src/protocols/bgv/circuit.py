@@ -58,41 +58,31 @@ class Circuit:
         self, backend: Backend, inputs: Mapping[str, np.ndarray]
     ) -> dict[str, np.ndarray]:
         """The client's part: it rescales, clips and moves values, and `backend` does the sums."""
-        values: dict[Tensor, np.ndarray] = {}
-
-        def value(tensor: Tensor) -> np.ndarray:
-            if tensor not in values:
-                origin = tensor.origin
-                if isinstance(origin, Local):
-                    values[tensor] = origin.function(*map(value, origin.arguments))
-                else:
-                    values[tensor] = _checked(str(origin), inputs[str(origin)], tensor)
-            return values[tensor]
-
-        def integers(operand: Operand) -> np.ndarray:
-            exact = value(operand.tensor)
-            return (
-                exact
-                if operand.scale == 1 and operand.tensor.whole
-                else np.rint(exact * operand.scale)
-            )
-
+        values = _Values(inputs)
         for stage in self.stages:
-            results = await backend.compute(stage, integers)
+            results = await backend.compute(stage, values.integers)
             for (tensor, job), result in zip(stage.sums.items(), results, strict=True):
                 values[tensor] = np.clip(result / job.scale, -tensor.bound, tensor.bound)
-        outputs = {name: value(tensor) for name, tensor in self.outputs.items()}
-        values.clear()  # `value` refers to itself, so only the cycle collector would free them
-        return outputs
+        return {name: values[tensor] for name, tensor in self.outputs.items()}
 
 
-def _checked(name: str, array: np.ndarray, tensor: Tensor) -> np.ndarray:
-    """An input past its bound could wrap a sum around, and decryption would not show it."""
-    if (
-        array.shape != tensor.shape
-        or not -tensor.bound <= array.min() <= array.max() <= tensor.bound
-    ):
-        raise ValueError(
-            f"the input {name!r} must have shape {tensor.shape}, within ±{tensor.bound}"
-        )
-    return array
+class _Values(dict[Tensor, np.ndarray]):
+    """What the client holds in one run. Inputs and its own steps are filled in on first use."""
+
+    def __init__(self, inputs: Mapping[str, np.ndarray]) -> None:
+        self._inputs = inputs
+
+    def integers(self, operand: Operand) -> np.ndarray:
+        return np.rint(self[operand.tensor] * operand.scale)
+
+    def __missing__(self, tensor: Tensor) -> np.ndarray:
+        origin, shape, bound = tensor.origin, tensor.shape, tensor.bound
+        if isinstance(origin, Local):
+            array = origin.function(*(self[argument] for argument in origin.arguments))
+        else:
+            array = self._inputs[str(origin)]
+            # An input past its bound could wrap a sum around, and decryption would not show it.
+            if array.shape != shape or not np.abs(array).max() <= bound:
+                raise ValueError(f"the input {origin!r} must have shape {shape}, within ±{bound}")
+        self[tensor] = array
+        return array

@@ -4,18 +4,17 @@ The client holds the secret key, and sees every operand and result. The server s
 keys and fresh ciphertexts, in numbers that follow from the circuit alone. Both are semi-honest.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
 from actors import Party
 from protocols.bgv.circuit import Circuit, Integers, Stage
+from protocols.bgv.evaluation import evaluate
 from protocols.bgv.manifest import Job, Manifest, Parcel
 from protocols.bgv.parameters import LARGEST, PLAIN_MODULUS
 from protocols.bgv.scheme import Ciphertext, Evaluator, KeyHolder
 from protocols.bgv.wire import FRESH_BYTES, RESULT_BYTES, check_rows
-
-Held = Mapping[Parcel, list[Ciphertext]]
 
 
 class Client:
@@ -63,48 +62,6 @@ class Server:
             self._kept |= {parcel: held[parcel] for parcel in manifest.lasting}
             reply = np.empty((manifest.returned, RESULT_BYTES), np.uint8)
             for job, rows in manifest.split_reply(reply):
-                compute = self._entrywise if job.result.in_slots else self._matrix_products
-                for result, row in zip(compute(job, held), rows, strict=True):
+                for result, row in zip(evaluate(self._evaluator, job, held), rows, strict=True):
                     self._evaluator.export(result, row)
             await self._me.send(self._client, reply)
-
-    def _entrywise(self, job: Job, held: Held) -> Iterator[Ciphertext]:
-        terms = [
-            (negative, [held[parcel] for parcel in factors]) for negative, factors in job.terms
-        ]
-        if job.constant or not terms:
-            terms.append((False, [[self._evaluator.constant(job.constant)] * job.result.count]))
-        for i in range(job.result.count):
-            yield self._evaluator.sum(
-                (negative, [factor[i] for factor in factors]) for negative, factors in terms
-            )
-
-    def _matrix_products(self, job: Job, held: Held) -> Iterator[Ciphertext]:
-        evaluator, (down, across) = self._evaluator, job.result.grid
-        _, inner, _, merged = job.result.tiling
-        addends = [(sign, held[factors[0]]) for sign, factors in job.terms if len(factors) == 1]
-
-        def products(row: int, column: int) -> Iterator[tuple[bool, tuple[Ciphertext, ...]]]:
-            for negative, factors in job.terms:
-                if len(factors) == 2:
-                    left, right, depth = (
-                        held[factors[0]],
-                        held[factors[1]],
-                        factors[0].layout.grid[1],
-                    )
-                    pairs = zip(left[row * depth :][:depth], right[column::across], strict=True)
-                    yield from ((negative, pair) for pair in pairs)
-
-        def merge(tiles: range, gap: int) -> Ciphertext:
-            """The tiles' entries, those of each `gap` places after those of the one before."""
-            if gap == inner:
-                return evaluator.sum(products(*divmod(tiles[0], across)))
-            even = merge(tiles[::2], 2 * gap)
-            if len(tiles) == 1:
-                return evaluator.times(even, 2)
-            return evaluator.interleave(even, merge(tiles[1::2], 2 * gap), gap)
-
-        for i in range(job.result.count):
-            result = merge(range(down * across)[i * merged :][:merged], inner // merged)
-            rest = [(sign, [evaluator.times(addend[i], merged)]) for sign, addend in addends]
-            yield evaluator.sum([(False, [result]), *rest])

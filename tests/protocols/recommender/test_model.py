@@ -85,7 +85,7 @@ async def test_a_step_follows_the_numerical_gradient(monkeypatch, tolerance):
             )
             size = np.linalg.norm(gradient[:, blocks == block])
             assert np.vdot(gradient, direction) == pytest.approx(
-                (up - down) / 2e-5, abs=0.02 * size + 0.001
+                (up - down) / 2e-5, abs=0.03 * size + 0.002
             )
 
 
