@@ -15,6 +15,7 @@ COMMANDS = {
     "run": "run a scenario, check its result and print its costs",
     "party": "run one role of a scenario on this machine, over real sockets",
     "certs": "make a private CA, and the certificates of a hosts file's roles",
+    "audit": "test that no allowed coalition can tell two secrets apart",
 }
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 

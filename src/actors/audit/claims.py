@@ -1,0 +1,132 @@
+"""A claim of privacy, and its trial."""
+
+import secrets as system_random
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from actors.audit.linear import SPARE_RUNS, search_relations
+from actors.audit.pairs import search_pairs
+from actors.audit.recording import Camera, Recording, View
+from actors.audit.singles import search_shapes, search_words
+from actors.audit.suspects import Evidence, Suspect
+from actors.audit.table import Table
+from actors.audit.verdicts import Finding, Verdict
+from actors.party import Program
+from netsim import BadInput
+
+FALSE_ALARM_RATE = 1e-4
+"""The most that a whole audit of private protocols risks reporting a leak."""
+
+MIN_RUNS = SPARE_RUNS + 16
+SEARCHES = {
+    "shape": search_shapes,
+    "word": search_words,
+    "pair": search_pairs,
+    "linear": search_relations,
+}
+
+
+@dataclass(frozen=True)
+class Claim:
+    """None of these coalitions can tell the two secrets apart.
+
+    `parties(secret)` gives the protocol's parties. The two secrets must have the same public
+    sizes, and give each coalition the same inputs and the same exact outputs. A coalition is a
+    name or a list of names. `moduli` are those in which the protocol computes, other than the
+    widths of its arrays' types. `runs` are made under each secret; weak leaks need many.
+    """
+
+    name: str
+    parties: Callable[[Any], Mapping[str, Program]]
+    secrets: tuple[Any, Any]
+    coalitions: Sequence[str | Sequence[str]]
+    moduli: Sequence[int] = ()
+    runs: int = 1000
+
+    def __post_init__(self) -> None:
+        if len(self.secrets) != 2 or not self.coalitions or isinstance(self.coalitions, str):
+            raise BadInput(f"claim {self.name!r} needs two secrets and a list of coalitions")
+        if self.runs < MIN_RUNS:
+            raise BadInput(f"claim {self.name!r} needs at least {MIN_RUNS} runs")
+
+    def new_verdict(self) -> Verdict:
+        coalitions = [(c,) if isinstance(c, str) else tuple(c) for c in self.coalitions]
+        names = self.parties(self.secrets[0])
+        for name in (name for coalition in coalitions for name in coalition if name not in names):
+            raise BadInput(f"claim {self.name!r}: unknown party {name!r} among {', '.join(names)}")
+        return Verdict(self.name, coalitions)
+
+    def record(self, camera: Camera, rng: np.random.Generator) -> list[list[Recording]]:
+        """Runs under each secret, every one with randomness of its own."""
+        return [
+            [
+                camera.record(self.parties(secret), int(rng.integers(2**63)))
+                for _ in range(self.runs)
+            ]
+            for secret in self.secrets
+        ]
+
+    def audit(self, seed: int | None = None, false_alarm: float = FALSE_ALARM_RATE) -> Verdict:
+        """Search one set of runs for suspects, and try those on a second set.
+
+        The second set is independent of the search, so the correction for the number of tests
+        counts the suspects alone, however many questions it took to find them.
+        """
+        verdict, camera = self.new_verdict(), Camera()
+        rng = np.random.default_rng(system_random.randbits(64) if seed is None else seed % 2**64)
+        recordings, charges = self.record(camera, rng), []
+        for coalition in verdict.coalitions:
+            first, second = _views(recordings, coalition)
+            table = Table(first + second)
+            evidence = Evidence(table, (table.rows(first), table.rows(second)), self.moduli, rng)
+            suspects: list[Suspect] = []
+            for test, search in SEARCHES.items():
+                evidence.tests = 0
+                suspects += search(evidence)
+                verdict.tests[test] += evidence.tests
+            if suspects:
+                charges.append((coalition, table, suspects))
+        verdict.runs = 2 * self.runs * (2 if charges else 1)
+        recordings = self.record(camera, rng) if charges else []
+        for coalition, table, suspects in charges:
+            level = false_alarm / sum(len(charge[2]) for charge in charges)
+            groups = [table.rows(views) for views in _views(recordings, coalition)]
+            for suspect, difference in _confirmed(suspects, groups, level):
+                where = tuple(map(camera.describe, table.places(suspect.columns)))
+                verdict.findings.append(Finding(coalition, suspect.test, difference, where))
+        return verdict
+
+
+def audit(claims: Claim | Iterable[Claim], seed: int | None = None) -> list[Verdict]:
+    """A verdict on each claim. All of them together keep to `FALSE_ALARM_RATE`."""
+    claims = [claims] if isinstance(claims, Claim) else list(claims)
+    return [claim.audit(seed, FALSE_ALARM_RATE / len(claims)) for claim in claims]
+
+
+def assert_private(*claims: Claim, seed: int | None = 0) -> None:
+    """For tests: fail with the findings, if an audit of the claims has any."""
+    if leaks := [verdict for verdict in audit(claims, seed) if not verdict.passed]:
+        raise AssertionError("\n".join(map(str, leaks)))
+
+
+def _views(recordings: list[list[Recording]], coalition: Sequence[str]) -> list[list[View]]:
+    return [[recording.view(coalition) for recording in group] for group in recordings]
+
+
+def _confirmed(
+    suspects: list[Suspect], groups: list[np.ndarray], level: float
+) -> Iterator[tuple[Suspect, str]]:
+    """The first suspect of each test that Fisher's exact test upholds, with what differed."""
+    from scipy.stats import fisher_exact
+
+    upheld, runs = set(), len(groups[0])
+    for suspect in suspects:
+        one, other = (int(suspect.answers(rows).sum()) for rows in groups)
+        chance = fisher_exact([[one, runs - one], [other, runs - other]]).pvalue
+        if chance < level and suspect.test not in upheld:
+            upheld.add(suspect.test)
+            counts = f"in {one} of {runs} runs under one secret, and in {other} under the other"
+            yield suspect, f"{suspect.question} {counts}"

@@ -1,0 +1,123 @@
+"""Searches pairs of words. A product without its share of zero leaks in nothing smaller."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from actors.audit.suspects import Evidence, Suspect
+
+LOW_BIT_WORDS = 1024
+EQUALITY_WORDS = 192
+_SIGNATURE_RUNS = 40
+
+
+def search_pairs(evidence: Evidence) -> Iterator[Suspect]:
+    yield from _correlated(evidence, evidence.sample(LOW_BIT_WORDS))
+    yield from _equal(evidence, evidence.sample(EQUALITY_WORDS))
+    for modulus, numbers in _numbers(evidence):
+        yield from evidence.telling(list(_locked(evidence, modulus, numbers)))
+
+
+def _correlated(evidence: Evidence, columns: np.ndarray) -> Iterator[Suspect]:
+    """The XOR of every two low bits: as ±1, one matrix product counts them all."""
+    signs = [1 - 2 * (rows[:, columns] & 1).astype(np.float32) for rows in evidence.groups]
+    differ = [(evidence.runs - sign.T @ sign) / 2 for sign in signs]
+    yield from _best(evidence, columns, differ, "differ in their low bit", lambda x, y: (x ^ y) & 1)
+
+
+def _equal(evidence: Evidence, columns: np.ndarray) -> Iterator[Suspect]:
+    words = [rows[:, columns].T.copy() for rows in evidence.groups]
+    equal = [np.array([(w == column).sum(axis=1) for column in w]) for w in words]
+    yield from _best(evidence, columns, equal, "are equal", np.equal)
+
+
+def _best(
+    evidence: Evidence,
+    columns: np.ndarray,
+    counts: Sequence[np.ndarray],
+    question: str,
+    relation: Callable[[np.ndarray, np.ndarray], np.ndarray],
+) -> Iterator[Suspect]:
+    if len(columns) < 2:
+        return
+    upper = np.triu_indices(len(columns), 1)
+    for (pair,) in evidence.outliers(counts[0][upper], counts[1][upper]):
+        i, j = columns[upper[0][pair]], columns[upper[1][pair]]
+        yield Suspect(
+            "pair",
+            f"two words {question}",
+            [i, j],
+            lambda rows, i=i, j=j: relation(rows[:, i], rows[:, j]) != 0,  # type: ignore[misc]
+        )
+
+
+def _numbers(evidence: Evidence) -> Iterator[tuple[int, np.ndarray]]:
+    """Each modulus, with the columns of each number that may be taken in it, low limb first.
+
+    Words are taken in the modulus of their type and in each declared one. Bytes are also read
+    in groups as wide as a declared modulus.
+    """
+    table = evidence.table
+    usable = evidence.varies & ~table.is_shape & ~table.is_float
+    for width in np.unique(table.widths[usable]).tolist():
+        yield 2**width, np.flatnonzero(usable & (table.widths == width))[:, None]
+    for modulus in evidence.moduli:
+        yield modulus, np.flatnonzero(usable)[:, None]
+        for limb in (8, 64):
+            size = -(-(modulus - 1).bit_length() // limb)
+            starts = [
+                start
+                for span in table.spans
+                if size > 1 and table.widths[span.start] == limb and span.place.kind != "shape"
+                for start in range(span.start, span.stop - size + 1, size)
+            ]
+            yield modulus, np.array(starts, int)[:, None] + np.arange(size)
+
+
+def _locked(evidence: Evidence, modulus: int, numbers: np.ndarray) -> Iterator[Suspect]:
+    """Pairs whose difference, sum or XOR is constant under one secret.
+
+    Such numbers move together from run to run, so hashing their moves finds them among all pairs.
+    """
+    if len(numbers) < 2:
+        return
+    evidence.tests += 3 * len(numbers) * (len(numbers) - 1) // 2
+    read = partial(_read, modulus=modulus, limb=int(evidence.table.widths[numbers[0, 0]]))
+
+    def wrap(values: np.ndarray) -> np.ndarray:
+        return values & modulus - 1 if values.dtype != object else values % modulus
+
+    for rows in evidence.groups:
+        values = read(rows[:_SIGNATURE_RUNS], numbers)
+        moves, flips = wrap(values - values[0]), values ^ values[0]
+        for name, ours, theirs, combine in (
+            ("difference", moves, moves, np.subtract),
+            ("sum", moves, wrap(values[0] - values), np.add),
+            ("XOR", flips, flips, np.bitwise_xor),
+        ):
+            for i, j in _matches(ours, theirs):
+                pair, constant = numbers[[i, j]], wrap(combine(values[:1, i], values[:1, j]))[0]
+                yield Suspect(
+                    "pair",
+                    f"the {name} of two numbers is {constant:#x} modulo {modulus:#x}",
+                    pair.ravel().tolist(),
+                    lambda r, f=combine, p=pair, c=constant: wrap(f(*read(r, p).T)) == c,  # type: ignore[misc]
+                )
+
+
+def _read(rows: np.ndarray, numbers: np.ndarray, modulus: int, limb: int) -> np.ndarray:
+    """The numbers in each row: as uint64 where that wraps as the modulus does, else as objects."""
+    if numbers.shape[1] == 1 and modulus <= 2**64 and not modulus & modulus - 1:
+        return rows[:, numbers[:, 0]] & modulus - 1
+    limbs = rows[:, numbers].astype(object)
+    return sum(limbs[:, :, i] << limb * i for i in range(numbers.shape[1])) % modulus  # type: ignore[return-value]
+
+
+def _matches(ours: np.ndarray, theirs: np.ndarray) -> Iterator[tuple[int, int]]:
+    """For each column of `theirs` that moves, the first earlier one of `ours` that equals it."""
+    first: dict[tuple[int, ...], int] = {}
+    for j, (own, other) in enumerate(zip(ours.T.tolist(), theirs.T.tolist(), strict=True)):
+        if (i := first.get(tuple(other))) is not None and any(other):
+            yield i, j
+        first.setdefault(tuple(own), j)

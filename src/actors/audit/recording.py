@@ -1,0 +1,165 @@
+"""Everything that each party saw in one run."""
+
+import sys
+import traceback
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from actors.party import Party, Program
+from actors.simulation import run
+from actors.streams import KEY_BYTES
+from actors.witness import WITNESS
+
+_PLUMBING = ("actors", "asyncio", "contextlib")
+
+
+class Place(NamedTuple):
+    """Where a value stands in a view. It is the same in every run of the same shape."""
+
+    kind: str  # "message", "shape", "random", "learned" or "result"
+    party: str
+    peer: str = ""
+    lane: str = ""
+    number: int = 0
+
+
+View = dict[Place, tuple[np.ndarray, ...]]
+"""The numbers of each value, in the order in which the values arose."""
+
+
+class Camera:
+    """Records runs of one protocol, and keeps the line from which each place was first filled."""
+
+    def __init__(self) -> None:
+        self.calls: dict[Place, list[str]] = {}
+
+    def record(self, parties: Mapping[str, Program], seed: int) -> "Recording":
+        recording = Recording(self)
+        watched = {name: partial(_watch, recording, program) for name, program in parties.items()}
+        run(watched, compute="none", seed=seed)
+        return recording
+
+    def describe(self, place: Place) -> str:
+        """The value in words, with the line that it came from and that line's callers."""
+        lane = f" on lane {place.lane[1:]!r}" if place.lane else ""
+        message = f"message {place.number} from {place.peer!r} to {place.party!r}{lane}, sent"
+        what = {
+            "message": message,
+            "shape": message,
+            "random": f"random draw {place.number} of {place.party!r}, made",
+            "learned": f"value {place.number} that {place.party!r} worked out,",
+            "result": f"the result of {place.party!r}",
+        }[place.kind]
+        return f"{what} at {' < '.join(self.calls[place])}" if self.calls[place] else what
+
+
+class Recording:
+    """One run."""
+
+    def __init__(self, camera: Camera) -> None:
+        self._calls = camera.calls
+        self.values: View = {}
+        self.counts: dict[Any, int] = defaultdict(int)
+        self.roots: dict[Place, bytes] = {}
+        self.holders: dict[bytes, set[str]] = defaultdict(set)
+        self.draws: set[tuple[bytes, int]] = set()
+
+    def view(self, coalition: Collection[str]) -> View:
+        """What the members received, worked out and returned, and all that anyone drew from a
+        stream whose key one of them holds."""
+        held = {root for root, holders in self.holders.items() if not holders.isdisjoint(coalition)}
+        return {
+            place: arrays
+            for place, arrays in self.values.items()
+            if (self.roots[place] in held if place.kind == "random" else place.party in coalition)
+        }
+
+    def add(self, value: Any, kind: str, party: str, peer: str = "", lane: str = "") -> Place:
+        self.counts[where := (kind, party, peer, lane)] += 1
+        place = Place(*where, self.counts[where])
+        self.values[place] = tuple([array.copy() for array in leaves(value)])
+        if place not in self._calls:
+            self._calls[place] = _calls()
+        return place
+
+
+async def _watch(recording: Recording, program: Program, me: Party) -> None:
+    WITNESS.set(_Witness(recording, me.name))
+    recording.add(await program(me), "result", me.name)
+
+
+class _Witness:
+    def __init__(self, recording: Recording, party: str) -> None:
+        self._recording, self._party = recording, party
+
+    def sent(self, to: str, lane: str, value: Any) -> None:
+        recording = self._recording
+        arrays = recording.values[recording.add(value, "message", to, self._party, lane)]
+        outline = zlib.crc32(repr((lane, _outline(value))).encode())
+        shape = np.array([sum(array.nbytes for array in arrays), outline], np.uint64)
+        recording.add(shape, "shape", to, self._party)
+        for array in arrays:
+            if array.nbytes == KEY_BYTES:
+                recording.holders[array.tobytes()] |= {to, self._party}
+
+    def drew(self, root_key: bytes, key: bytes, words: np.ndarray) -> None:
+        recording = self._recording
+        recording.holders[root_key].add(self._party)
+        # Every holder of a stream draws the same words; they count once.
+        recording.counts[key, self._party] += words.nbytes
+        if (draw := (key, recording.counts[key, self._party])) not in recording.draws:
+            recording.draws.add(draw)
+            recording.roots[recording.add(words, "random", self._party)] = root_key
+
+    def learned(self, value: Any) -> None:
+        self._recording.add(value, "learned", self._party)
+
+
+def leaves(value: Any) -> Iterator[np.ndarray]:
+    """The numbers in a value, as flat arrays. Text is its bytes, and an integer its 64-bit limbs."""
+    if isinstance(value, np.ndarray | np.generic | float | bool):
+        array = np.asarray(value).reshape(-1)
+        if array.dtype.hasobject:
+            yield from leaves(array.tolist())
+        else:
+            is_number = array.dtype.kind in "biuf" and array.itemsize <= 8
+            yield array if is_number else np.frombuffer(array.tobytes(), np.uint8)
+    elif isinstance(value, int):
+        limbs = max(-(-value.bit_length() // 64), 1)
+        yield np.frombuffer((value % (1 << 64 * limbs)).to_bytes(8 * limbs, "little"), np.uint64)
+    elif isinstance(value, str | bytes):
+        yield np.frombuffer(value.encode() if isinstance(value, str) else value, np.uint8)
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    elif hasattr(value, "__dataclass_fields__"):
+        yield from leaves([getattr(value, name) for name in value.__dataclass_fields__])
+
+
+def _outline(value: Any) -> Any:
+    """All that a message shows besides its numbers: types, shapes and keys."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype.str, value.shape
+    if isinstance(value, dict):
+        return {key: _outline(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value), [_outline(item) for item in value]
+    return type(value), isinstance(value, str | bytes) and len(value)
+
+
+def _calls() -> list[str]:
+    """The running task's calls in protocol code, innermost first."""
+    calls = []
+    for frame, line in traceback.walk_stack(sys._getframe()):
+        package, code = frame.f_globals.get("__name__", "").partition(".")[0], frame.f_code
+        if package == "netsim":  # the loop: the task's own frames are over
+            break
+        if package not in _PLUMBING and code.co_name != "guarded":
+            calls.append(f"{Path(code.co_filename).name}:{line} in {code.co_name}")
+    return calls

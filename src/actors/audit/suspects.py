@@ -1,0 +1,73 @@
+"""What every search for a leak shares: it proposes yes-or-no questions about a view.
+
+A search may be as greedy as it likes. Its suspects are then tried on fresh runs, by an exact test,
+and only that test decides.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from actors.audit.table import Table
+
+MOST_SUSPECTS = 3
+"""From each search, for each coalition."""
+
+_FALSE_SUSPICION = 0.02  # a false suspect costs only the time of the fresh runs
+
+
+@dataclass(frozen=True)
+class Suspect:
+    test: str
+    question: str
+    columns: Sequence[int]
+    answers: Callable[[np.ndarray], np.ndarray]
+    """Yes or no for each row of words."""
+
+
+@dataclass
+class Evidence:
+    """Equally many rows under each of the two secrets."""
+
+    table: Table
+    groups: tuple[np.ndarray, np.ndarray]
+    moduli: Sequence[int]
+    rng: np.random.Generator
+
+    def __post_init__(self) -> None:
+        self.runs = len(self.groups[0])
+        self.pooled = np.concatenate(self.groups)
+        self.varies = (self.pooled != self.pooled[0]).any(axis=0)
+        self.tests = 0
+        """How many questions the searches have tried."""
+
+    def outliers(self, first: np.ndarray, second: np.ndarray) -> list[tuple[int, ...]]:
+        """Given how many runs of each group said yes to each question, the most telling few."""
+        self.tests += first.size
+        if not first.size:
+            return []
+        yes, gap = (
+            np.add(first, second, dtype=np.float32),
+            np.subtract(first, second, dtype=np.float32),
+        )
+        # The square of the z-score for two proportions.
+        scores = (gap * gap / np.maximum(yes * (1 - yes / (2 * self.runs)), 0.5)).ravel()
+        over = np.flatnonzero(scores > special.ndtri(_FALSE_SUSPICION / 2 / first.size) ** 2)
+        best = over[np.argsort(-scores[over], kind="stable")[:MOST_SUSPECTS]]
+        return [tuple(map(int, np.unravel_index(i, first.shape))) for i in best]
+
+    def telling(self, suspects: Sequence[Suspect]) -> list[Suspect]:
+        """The few of these whose answers differ most between the groups."""
+        counts = [np.array([s.answers(rows).sum() for s in suspects]) for rows in self.groups]
+        return [suspects[i] for (i,) in self.outliers(*counts)]
+
+    def sample(self, count: int) -> np.ndarray:
+        """Up to `count` of the words that vary, those near the start of their array first."""
+        offsets = np.zeros(len(self.varies))
+        for span in self.table.spans:
+            offsets[span.start : span.stop] = np.arange(span.stop - span.start)
+        columns = np.flatnonzero(self.varies)
+        order = np.argsort(offsets[columns] + self.rng.random(len(columns)))
+        return np.sort(columns[order[:count]])
