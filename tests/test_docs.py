@@ -1,0 +1,34 @@
+"""The manual's examples run, its links lead somewhere, and its exact costs are today's."""
+
+import inspect
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@pages
+async def test_examples_run(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    names = {"__name__": "__main__"}
+    for block in re.findall(r"^```python\n(.*?)^```", page.read_text(), re.M | re.S):
+        exec(compile(block, page.name, "exec"), names)
+    for name, test in names.items():
+        if name.startswith("test_") and callable(test) and inspect.isawaitable(running := test()):
+            await running
+
+
+@pages
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+async def test_the_table_of_operation_costs_is_current():
+    table = runpy.run_path(str(ROOT / "benchmarks" / "operation_costs.py"))["table"]
+    assert await table() in (ROOT / "docs" / "arrays.md").read_text()
