@@ -101,7 +101,7 @@ def _questions(
         if np.ptp(totals := total(rows, signs)) == 0:
             yield Suspect(
                 "linear",
-                f"{'a signed sum' if signs else 'the XOR'} of {len(columns)} words is {totals[0]:#x}",
+                f"the {'sum' if signs else 'XOR'} of {len(columns)} words is {totals[0]:#x}",
                 columns,
                 lambda r, signs=signs, constant=totals[0]: total(r, signs) == constant,  # type: ignore[misc]
             )

@@ -122,7 +122,7 @@ class _Witness:
 
 
 def leaves(value: Any) -> Iterator[np.ndarray]:
-    """The numbers in a value, as flat arrays. Text is its bytes, and an integer its 64-bit limbs."""
+    """The numbers in a value, as flat arrays. Text is its bytes, an integer its 64-bit limbs."""
     if isinstance(value, np.ndarray | np.generic | float | bool):
         array = np.asarray(value).reshape(-1)
         if array.dtype.hasobject:

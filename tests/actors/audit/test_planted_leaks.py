@@ -1,4 +1,4 @@
-"""Small protocols with one safeguard each. Whole, they pass; without it, the audit finds the leak."""
+"""Small protocols with one safeguard each. Whole, they pass; without it, the leak is found."""
 
 from functools import partial
 from pathlib import Path
