@@ -12,6 +12,7 @@ from protocols.tree.model import Forest, Tree
 class Layout:
     """Splits are sorted by the column that they test. Leaves run from left to right, by tree."""
 
+    forest: Forest
     column: np.ndarray
     threshold: np.ndarray
     """Keys. A categorical split has one that sends every query left."""
@@ -68,6 +69,7 @@ def lay_out(forest: Forest) -> Layout:
     splits = splits[np.argsort(column[splits], kind="stable")]
     first = first_leaf[splits]
     return Layout(
+        forest=forest,
         column=column[splits],
         threshold=keys[splits],
         categories_right=[

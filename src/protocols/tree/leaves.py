@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from protocols.sharing.trio import Trio
 from protocols.tree.kernels import chosen_sums
 from protocols.tree.layout import Layout
 from protocols.tree.maps import CLIENT, PROVIDER, blind, deal, from_blinded, from_terms
-from protocols.tree.model import Forest, winners
+from protocols.tree.model import winners
 from protocols.tree.sizes import ALL_PAIRS_UP_TO, Sizes
 
 _SCORES = Ring(64)
@@ -34,14 +34,14 @@ class OneTree:
     sizes: Sizes
 
     @classmethod
-    async def share(cls, mpc: Trio, sizes: Sizes, forest: Any, layout: Layout | None) -> Self:
+    async def share(cls, mpc: Trio, sizes: Sizes, layout: Layout | None) -> Self:
         bits, width = (
             ((sizes.classes - 1).bit_length(), 1) if sizes.wants_class else (64, sizes.width)
         )
         ring, words = Ring(bits, boolean=True), None
         if layout:
-            scores = layout.values + forest.bias
-            classes = winners(scores, forest.zero_is_positive)[:, None]
+            scores = layout.values + layout.forest.bias
+            classes = winners(scores, layout.forest.zero_is_positive)[:, None]
             words = classes.astype(ring.dtype) if sizes.wants_class else scores.view(np.uint64)
         held = await deal(mpc, words, (sizes.leaves, width), ring)
         return cls(held.astype(np.uint64), ring, sizes)
@@ -69,10 +69,11 @@ class Ensemble:
     sizes: Sizes
 
     @classmethod
-    async def share(cls, mpc: Trio, sizes: Sizes, forest: Any, layout: Layout | None) -> Self:
+    async def share(cls, mpc: Trio, sizes: Sizes, layout: Layout | None) -> Self:
         values = bias = None
         if layout:
-            exponent = score_exponent(forest, layout) if sizes.wants_class else sizes.exponent
+            forest = layout.forest
+            exponent = score_exponent(layout) if sizes.wants_class else sizes.exponent
             values, bias = (_fixed(x, exponent) for x in (layout.values, forest.bias))
             if sizes.wants_class:
                 # A handicap for each later class settles ties. A lone score is the second class.
@@ -103,12 +104,13 @@ class Ensemble:
         return from_terms(mpc, term if self.bias is None else term + self.bias[:, None], _SCORES)
 
 
-def score_exponent(forest: Forest, layout: Layout) -> int:
+def score_exponent(layout: Layout) -> int:
     """Every score, and every part of one, is under 2**this."""
+    bias = layout.forest.bias
     firsts = np.cumsum(layout.splits_by_tree + 1) - layout.splits_by_tree - 1
-    largest = np.maximum.reduceat(np.abs(layout.values), firsts).reshape(-1, len(forest.bias))
+    largest = np.maximum.reduceat(np.abs(layout.values), firsts).reshape(-1, len(bias))
     with np.errstate(over="ignore"):
-        bound = (largest.sum(axis=0) + np.abs(forest.bias)).max()
+        bound = (largest.sum(axis=0) + np.abs(bias)).max()
     if not np.isfinite(bound):
         raise BadInput("the model's scores can add up to more than a float holds")
     return math.frexp(bound)[1]

@@ -19,10 +19,9 @@ import numpy as np
 from actors import BadInput, Party
 from protocols.sharing.schemes import replicated
 from protocols.sharing.trio import Trio
-from protocols.tree.layout import Layout, lay_out
+from protocols.tree.layout import Layout
 from protocols.tree.leaves import Ensemble, OneTree, score_exponent
 from protocols.tree.maps import CLIENT, PROVIDER
-from protocols.tree.model import Forest
 from protocols.tree.paths import Paths
 from protocols.tree.sizes import COMPRESS_ABOVE, Sizes
 from protocols.tree.splits import Splits
@@ -30,11 +29,11 @@ from protocols.tree.splits import Splits
 ROLES = ("client", "helper", "provider")
 """In the order of the engine's roles."""
 
-_EXPONENT_STEP = 16
+_EXPONENT_STEP = 8
+"""The client needs the scale of the scores. Steps of 2⁸ blur it, and leave 53 bits of them."""
 
 
 def public_sizes(
-    forest: Forest,
     layout: Layout,
     *,
     wants_class: bool,
@@ -42,7 +41,8 @@ def public_sizes(
     compress_above: int = COMPRESS_ABOVE,
 ) -> Sizes:
     """What the provider will announce. A model past a limit is refused here."""
-    exponent = score_exponent(forest, layout) if len(forest.trees) > 1 else 0
+    forest = layout.forest
+    exponent = score_exponent(layout) if len(forest.trees) > 1 else 0
     coarse = exponent + (_EXPONENT_STEP // 2 - exponent) % _EXPONENT_STEP
     sizes = Sizes(
         features=forest.features,
@@ -60,18 +60,16 @@ def public_sizes(
     return sizes
 
 
-async def provider(me: Party, forest: Forest, description: Any = None, **options: Any) -> None:
-    """`description` goes to the client as it is. `options` are those of `public_sizes`."""
+async def provider(me: Party, layout: Layout, sizes: Sizes, description: Any = None) -> None:
+    """`description` goes to the client as it is."""
     with me.phase("setup"):
-        layout = lay_out(forest)
-        sizes = public_sizes(forest, layout, **options)
         mpc = await replicated(me, ROLES)
         announcement = asdict(sizes) | {"slots": list(sizes.slots.items())}
         await me.send("helper", announcement)
         await me.send("client", announcement)
         await me.send("client", description)
         count = await me.recv("client")
-    await _evaluate(mpc, sizes, count, forest=forest, layout=layout)
+    await _evaluate(mpc, sizes, count, layout=layout)
 
 
 async def helper(me: Party) -> None:
@@ -104,7 +102,6 @@ async def _evaluate(
     count: int,
     *,
     rows: np.ndarray | None = None,
-    forest: Forest | None = None,
     layout: Layout | None = None,
 ) -> list[Any]:
     """What all three run: share the model once, then answer the rows chunk by chunk."""
@@ -113,7 +110,7 @@ async def _evaluate(
         splits = await Splits.share(mpc, sizes, layout)
         paths = await Paths.share(mpc, sizes, layout)
         final = OneTree if sizes.trees == 1 else Ensemble
-        leaves = await final.share(mpc, sizes, forest, layout)
+        leaves = await final.share(mpc, sizes, layout)
     answers = []
     with me.phase("online"):
         for start in range(0, count, sizes.chunk_rows):

@@ -12,7 +12,7 @@ from protocols.tree.keys import column_count, key_ring
 COMPRESS_ABOVE = 255
 """Up to here a path's length fits a byte, and the two matrices pay for themselves in a batch."""
 
-CHUNK_CELLS = 2**22
+CHUNK_CELLS = 2**23
 """Rows × cells a row that are evaluated together. A cell takes about 100 bytes, at all parties."""
 MAX_ROW_CELLS = 2**24
 MAX_MATRIX_ENTRIES = 2**29

@@ -13,8 +13,22 @@ TOLERANCE = 1e-6
 """For values, as a share of the largest. A library that rounds more coarsely sets its own."""
 
 
-def check(model: Model, queries: Queries, result: dict[str, Any]) -> Check:
-    reference = model.reference() if model.reference else _plaintext_walk(model)
+def reference_for(model: Model) -> Reference:
+    """The model's own library, or without one a walk of the trees as they were read."""
+    if model.reference:
+        return model.reference()
+
+    def field(name: str, queries: Queries) -> Any:
+        return from_scores(model.schema, model.forest.scores(queries.rows))[name]
+
+    return Reference(
+        name="a plaintext walk of the model",
+        predict=lambda queries: np.array(field("predictions", queries), object),
+        probabilities=lambda queries: field("probabilities", queries),
+    )
+
+
+def check(model: Model, reference: Reference, queries: Queries, result: dict[str, Any]) -> Check:
     if model.schema.labels is None:
         return _check_values(reference, queries, np.array(result["predictions"]))
     return _check_labels(reference, queries, result, model)
@@ -50,14 +64,3 @@ def _check_labels(
         summary += f"; probabilities are within {error:.1e}"
     passed = len(differing) == ties and error <= max(TOLERANCE, reference.precision)
     return Check(passed, summary, {"rows": len(got), "wrong": len(differing) - ties, "ties": ties})
-
-
-def _plaintext_walk(model: Model) -> Reference:
-    def field(name: str, queries: Queries) -> Any:
-        return from_scores(model.schema, model.forest.scores(queries.rows))[name]
-
-    return Reference(
-        name="a plaintext walk of the model",
-        predict=lambda queries: np.array(field("predictions", queries), object),
-        probabilities=lambda queries: field("probabilities", queries),
-    )

@@ -83,6 +83,7 @@ def read_xgboost(document: Any, missing: float | None, classifies: bool | None =
         names=learner.get("feature_names") or None,
         categories=sorted((codes | named).items()),
         missing=None if missing is None else (missing, missing),
+        absent_is_missing=True,
         labels=list(range(max(groups, 2))) if classifies else None,
         link=link,
     )

@@ -3,6 +3,8 @@
 import io
 import json
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +27,18 @@ _TRUSTED = [
 
 
 def load_model(source: Any, *, trust_pickle: bool = False, missing: float | None = None) -> Model:
-    origin = str(source) if isinstance(source, Path) else "model"
-    try:
+    with blaming(source):
         if isinstance(source, Path):
             return _from_file(source, trust_pickle, missing)
         return _from_memory(source, missing)
+
+
+@contextmanager
+def blaming(source: Any) -> Iterator[None]:
+    """Whatever goes wrong inside is bad input, in one message that names the model."""
+    origin = str(source) if isinstance(source, Path) else "model"
+    try:
+        yield
     except BadInput as error:
         raise BadInput(
             str(error) if str(error).startswith(origin) else f"{origin}: {error}"
@@ -45,7 +54,10 @@ def load_model(source: Any, *, trust_pickle: bool = False, missing: float | None
 def _from_file(path: Path, trust_pickle: bool, missing: float | None) -> Model:
     suffix = plain_suffix(path)
     if suffix == ".json":
-        return _from_memory(json.loads(read_text(path)), missing)
+        document = json.loads(read_text(path))
+        if not isinstance(document, dict) or "tree_info" in document:
+            raise BadInput("this is not a model; from a booster, use save_model and not dump_model")
+        return _from_memory(document, missing)
     if suffix == ".txt":
         _refuse_missing(missing)
         return read_lightgbm(read_text(path))

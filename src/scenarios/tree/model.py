@@ -24,6 +24,8 @@ class Schema:
     """Each categorical feature and its values. Two more slots follow: unknown, and missing."""
     missing: tuple[float, float] | None = None
     """The ends of a range of numbers that count as missing too, in numerical features."""
+    absent_is_missing: bool = False
+    """Whether what a sparse matrix leaves out is missing, or else zero."""
     takes_missing: bool = True
     takes_infinity: bool = True
     labels: list[Any] | None = None

@@ -55,6 +55,10 @@ def in_words(categories: list[Any]) -> bool:
 
 def _read(source: Any, schema: Schema) -> Queries:
     worded = {feature: known for feature, known in schema.categories if in_words(known)}
+    if schema.absent_is_missing and hasattr(source, "tocoo"):
+        stored = source.tocsr().tocoo()
+        source = np.full(stored.shape, np.nan)
+        source[stored.row, stored.col] = stored.data
     table = read_table(source, schema.names or (), numeric=not worded, label="data")
     if not len(table):
         raise BadInput(f"{table.origin} has no rows")

@@ -8,14 +8,14 @@ from typing import Any
 
 from actors import BadInput, Program
 from protocols.tree import roles
-from protocols.tree.layout import lay_out
-from protocols.tree.sizes import COMPRESS_ABOVE
+from protocols.tree.layout import Layout, lay_out
+from protocols.tree.sizes import COMPRESS_ABOVE, Sizes
 from scenarios.options import option
 from scenarios.outputs import OutputFolder
 from scenarios.scenario import Check, Scenario
 from scenarios.tables import csv_text
 from scenarios.tree import answers, checking
-from scenarios.tree.loading import load_model
+from scenarios.tree.loading import blaming, load_model
 from scenarios.tree.model import Model, Schema
 from scenarios.tree.queries import QueryReader
 
@@ -67,16 +67,12 @@ class TreeScenario(Scenario):
             return partial(roles.client, rows=self._reader)
         if role == "helper":
             return partial(roles.helper)
-        forest, schema = self._model.forest, self._model.schema
-        if self.probabilities and (schema.labels is None or not schema.link):
-            raise BadInput("--probabilities: this model has none")
-        options: dict[str, Any] = {
-            "wants_class": schema.labels is not None and not self.probabilities,
-            "relative": schema.link == "softmax",
-            "compress_above": self.compress_above,
-        }
-        roles.public_sizes(forest, lay_out(forest), **options)
-        return partial(roles.provider, forest=forest, description=asdict(schema), **options)
+        return partial(
+            roles.provider,
+            layout=self._layout,
+            sizes=self._sizes,
+            description=asdict(self._model.schema),
+        )
 
     def output(self, role: str, returned: Any) -> dict[str, Any]:
         if role != "client":
@@ -87,7 +83,10 @@ class TreeScenario(Scenario):
 
     def check(self, returned: Mapping[str, Any]) -> Check:
         queries = self._reader.read(self._model.schema)
-        return checking.check(self._model, queries, self.output("client", returned["client"]))
+        with blaming(self.model):
+            reference = checking.reference_for(self._model)
+        result = self.output("client", returned["client"])
+        return checking.check(self._model, reference, queries, result)
 
     def notes(self) -> list[str]:
         notes = []
@@ -95,6 +94,12 @@ class TreeScenario(Scenario):
             notes.append("The model is built in: a decision tree fitted to scikit-learn's digits.")
         if self.data is None and "_reader" in vars(self):
             notes.append("The queries are built in: those 1,797 handwritten digits.")
+        if sizes := vars(self).get("_sizes"):
+            trees = "one tree" if sizes.trees == 1 else f"{sizes.trees:,} trees"
+            notes.append(
+                f"{sizes.splits:,} splits in {trees}; a batch of up to {sizes.chunk_rows:,} rows "
+                "takes the rounds of one query."
+            )
         return notes
 
     def save(self, returned: Mapping[str, Any], folder: OutputFolder) -> None:
@@ -110,6 +115,22 @@ class TreeScenario(Scenario):
     def _model(self) -> Model:
         source = _digits_tree() if self.model is None else self.model
         return load_model(source, trust_pickle=self.trust_pickle, missing=self.missing)
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return lay_out(self._model.forest)
+
+    @cached_property
+    def _sizes(self) -> Sizes:
+        schema = self._model.schema
+        if self.probabilities and (schema.labels is None or not schema.link):
+            raise BadInput("--probabilities: this model has none")
+        return roles.public_sizes(
+            self._layout,
+            wants_class=schema.labels is not None and not self.probabilities,
+            relative=schema.link == "softmax",
+            compress_above=self.compress_above,
+        )
 
     @cached_property
     def _reader(self) -> QueryReader:

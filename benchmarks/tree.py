@@ -1,0 +1,167 @@
+"""The figures of docs/tree.md, as Markdown tables."""
+
+import json
+import resource
+from argparse import ArgumentParser
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.datasets import load_digits
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeRegressor
+from spu import add_spu_flags, run_spu
+from tree_subtrees import Subtrees, turns
+
+import actors
+import protocols
+import scenarios
+from netsim import Network
+from protocols.tree.layout import lay_out
+from protocols.tree.maps import PROVIDER, from_terms
+from protocols.tree.paths import EulerTour, TraversalMatrix
+from protocols.tree.roles import ROLES, public_sizes
+from scenarios.tree.loading import load_model
+
+TRAVERSALS = {"matrix": TraversalMatrix, "subtrees": Subtrees, "Euler tour": EulerTour}
+rng = np.random.default_rng(0)
+
+
+def row(*cells: object) -> None:
+    spelled = (f"{cell:,.0f}" if isinstance(cell, int | float) else cell for cell in cells)
+    print("|", " | ".join(map(str, spelled)), "|", flush=True)
+
+
+def header(*names: str) -> None:
+    print()
+    row(*names)
+    row("---", *["---:"] * (len(names) - 1))
+
+
+def cost(repeats: int = 3, **options: Any) -> actors.Cost:
+    """Of the run with the least CPU, as SPU's is."""
+    runs = [scenarios.run("tree", **options) for _ in range(repeats)]
+    assert all(run.passed for run in runs), runs[0].check
+    return min((run.cost for run in runs), key=lambda each: each.cpu_seconds)
+
+
+def batch_figures(rows: np.ndarray, **options: Any) -> list[float]:
+    """Bytes to share the model and for each further query, rounds, and CPU ms for all rows."""
+    one, batch = cost(1, data=rows[:1], **options), cost(data=rows, **options)
+    further = (batch.bytes - one.bytes) / (len(rows) - 1)
+    return [
+        one.phases["setup"].bytes,
+        further,
+        one.phases["online"].rounds,
+        batch.cpu_seconds * 1e3,
+    ]
+
+
+BATCH_COLUMNS = ("Setup bytes", "Bytes a query", "Online rounds", "CPU ms for 1,000")
+
+
+def fitted_tree(splits: int) -> tuple[Any, np.ndarray]:
+    rows = rng.normal(size=(3 * splits, 16))
+    tree = DecisionTreeRegressor(max_leaf_nodes=splits + 1, random_state=0)
+    return tree.fit(rows, rng.normal(size=len(rows))), rows
+
+
+def digits(args: Any) -> None:
+    rows = load_digits().data[:1000]
+    header("Digits tree", *BATCH_COLUMNS)
+    row("default (matrices)", *batch_figures(rows))
+    row("`--compress-above 0`", *batch_figures(rows, compress_above=0))
+    if peer := run_spu(args.spu_python, args.spu_script, ["tree-1000"]).get(("tree-1000", "aby3")):
+        row("SPU, ABY3", "not counted", peer["bytes"] / 1000, "", peer["cpu"] * 1e3)
+
+
+def published(args: Any) -> None:
+    """Queries are drawn from each feature's own thresholds, so that they go both ways."""
+    header("Tree", "Splits", "Features", *BATCH_COLUMNS)
+    trees = {path.stem: json.loads(path.read_text()) for path in args.trees.glob("*.json")}
+    for name, tree in sorted(trees.items(), key=lambda item: len(item[1]["left"])):
+        feature, threshold = np.array(tree["feature"]), np.array(tree["threshold"])
+        choices = (np.append(threshold[feature == f], 0) for f in range(tree["features"]))
+        rows = np.column_stack([rng.choice(each, 1000) for each in choices])
+        rows += rng.choice([0, 1e-9], rows.shape)
+        row(name, len(feature) // 2, tree["features"], *batch_figures(rows, model=tree))
+
+
+def growth(_: Any) -> None:
+    header("Splits", "Bytes to share the model and answer one query", "Growth")
+    before = None
+    for splits in (200, 2_000, 20_000, 200_000):
+        tree, rows = fitted_tree(splits)
+        total = cost(1, model=tree, data=rows[:1]).bytes
+        row(splits, total, f"{total / before:.1f}×" if before else "")
+        before = total
+
+
+def traversals(_: Any) -> None:
+    """The step from the splits' outcomes to the leaves' sums, alone."""
+    header("Splits", "Traversal", "Setup bytes", "Bytes a query", "Rounds", "CPU ms for 100")
+    for splits in (167, 2_000, 20_000):
+        layout = lay_out(load_model(fitted_tree(splits)[0]).forest)
+        for name, kind in TRAVERSALS.items():
+            runs = [traverse(kind, layout, 100) for _ in range(1 if splits > 2_000 else 3)]
+            best = min(runs, key=lambda each: each.cpu_seconds)
+            setup, online = best.phases["share"], best.phases["online"]
+            row(
+                splits,
+                name,
+                setup.bytes,
+                online.bytes / 100,
+                online.rounds,
+                f"{best.cpu_seconds * 1e3:,.1f}",
+            )
+
+
+def traverse(kind: Any, layout: Any, rows: int) -> actors.Cost:
+    sizes = public_sizes(layout, wants_class=False)
+    ring = sizes.path_ring
+    right = rng.integers(0, 2, (sizes.splits, rows)).astype(ring.dtype)
+
+    async def party(me: actors.Party) -> Any:
+        mpc = await protocols.replicated(me, ROLES)
+        with me.phase("share"):
+            traversal = await kind.share(mpc, sizes, layout.spans if mpc.role == PROVIDER else None)
+        with me.phase("online"):
+            term = right if me.name == "client" else np.zeros_like(right)
+            return traversal, await traversal.sums(mpc, from_terms(mpc, term, ring))
+
+    outcome = actors.run(dict.fromkeys(ROLES, party), Network())
+    (traversal, mask), (_, masked) = outcome.results["provider"], outcome.results["client"]
+    leaves = rng.choice(sizes.leaves, 50)
+    places = traversal.place_of_leaf[leaves] if kind is Subtrees else leaves
+    assert not ring.reduce((mask + masked)[places] - turns(layout.spans, leaves) @ right).any()
+    return outcome.cost
+
+
+def forest(_: Any) -> None:
+    header("100 trees of depth 6, 10,000 rows", "Splits", "Bytes a query", "CPU s", "Peak GB")
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:  # so that the peak is its own
+        row("random forest, 10 classes", *pool.submit(_forest_figures).result())
+
+
+def _forest_figures() -> list[Any]:
+    rows = rng.normal(size=(10_000, 64))
+    model = RandomForestClassifier(100, max_depth=6, random_state=0)
+    model.fit(rows, rows[:, :10].argmax(axis=1))
+    spent = cost(1, model=model, data=rows)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    splits = sum(int(tree.get_n_leaves()) - 1 for tree in model.estimators_)
+    return [splits, spent.bytes / len(rows), f"{spent.cpu_seconds:.1f}", f"{peak:.1f}"]
+
+
+if __name__ == "__main__":
+    tables = {each.__name__: each for each in (digits, published, growth, traversals, forest)}
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=list(tables), help=", ".join(tables))
+    parser.add_argument("--trees", type=Path, help="a folder of trees in the plain JSON format")
+    add_spu_flags(parser)
+    args = parser.parse_args()
+    for name in args.tables:
+        if name != "published" or args.trees:
+            tables[name](args)
