@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import Context
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from time import monotonic
@@ -107,12 +107,24 @@ def _merge(accounts: Mapping[str, Mapping[str, list[str]]]) -> list[str]:
     return own + [line for lines in hearsay.values() for line in lines]
 
 
+@cache
+def _start_numba() -> None:
+    sys.modules["numba"].njit(lambda: None)()
+
+
+def warm_up() -> None:
+    """numba sets itself up at its first call, which takes longer than many a whole run."""
+    if "numba" in sys.modules:
+        _start_numba()
+
+
 @contextmanager
 def joined(
     meeting: Meeting, silence: float, seed: int | None = None
 ) -> Iterator[Callable[[Program], Ending]]:
     """Connect, and give a function that plays one program. The peers hear of a failure on exit."""
     with ExitStack() as stack:
+        warm_up()
         stopwatch = stack.enter_context(measuring())
         stack.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(_SWITCH_INTERVAL)
@@ -167,11 +179,14 @@ async def _supervise(
 ) -> Ending:
     name, result, waits, unread = actor.name, None, {}, {}
     playing = asyncio.create_task(actor.play(program))
+    playing.add_done_callback(lambda task: task.cancelled() or task.exception())  # Ctrl-C is seen
     await asyncio.wait([playing, host.halted], return_when=asyncio.FIRST_COMPLETED)
     if host.stuck:
         waits[name] = describe_waits([actor], host.finished)
     else:
         result = await playing
+        if actor.loss:
+            raise actor.loss
         for task in asyncio.all_tasks() - {asyncio.current_task()}:
             task.cancel()
         await host.finish()

@@ -102,6 +102,7 @@ def _collect(pipes: Mapping[str, Connection]) -> dict[str, Ending]:
                     raise error
                 case how:
                     deaths.append(PartyError(name, f"its process ended: {how}"))
+                    LOGGER.warning("%s", deaths[-1])  # its peers cannot know how it died
             deadline = min(deadline, monotonic() + GRACE + 1)
     if losses or deaths:
         first, *others = losses + deaths

@@ -17,7 +17,7 @@ from time import monotonic
 from typing import Any, NoReturn
 
 from actors import shipping
-from actors.deployment import joined
+from actors.deployment import joined, warm_up
 from actors.errors import PartyError, ProtocolError
 from actors.log import log_to_stderr
 from netsim.tcp.handshake import Meeting
@@ -33,6 +33,7 @@ def main(lifeline: Connection) -> None:
     log_to_stderr(plan.log_level)
     for module in plan.preload:
         import_module(module)
+    warm_up()
     password = os.urandom(16)
     unborn = dict(plan.descriptors)
     pipes: dict[int, Connection] = {}

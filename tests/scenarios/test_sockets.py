@@ -249,3 +249,10 @@ def test_sockets_from_python(toy):
     assert (run.result, run.network) == ({"client": 5, "provider-1": 5}, None)
     with pytest.raises(BadInput, match="simulation"):
         scenarios.run("toy", "wan", transport="tcp")
+
+
+def test_a_built_in_scenario_costs_the_same_on_sockets():
+    simulated, real = (scenarios.run("primitive", seed=1, transport=t) for t in ("sim", "tcp"))
+    assert real.passed
+    assert real.result == simulated.result
+    assert [getattr(real.cost, n) for n in COUNTS] == [getattr(simulated.cost, n) for n in COUNTS]

@@ -45,7 +45,7 @@ class Pump:
         self._thread.start()
 
     def wake(self) -> None:
-        with suppress(BlockingIOError):
+        with suppress(OSError):  # it has been rung enough, or is closed
             self._clapper.send(b"\0")
 
     def close(self) -> None:

@@ -84,6 +84,8 @@ def _term(value: Any) -> str:
     """Text that is equal on two machines just when the option is: a file goes by its contents."""
     if isinstance(value, Path):
         return f"a file with SHA-256 {hashlib.sha256(read_bytes(value)).hexdigest()[:16]}"
+    if isinstance(value, list) and all(isinstance(each, tuple) for each in value):
+        value = dict(value)  # NAME=VALUE settings, whose order means nothing
     if isinstance(value, list):
         text = ", ".join(map(_term, value))
     else:
