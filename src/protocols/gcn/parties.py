@@ -71,6 +71,9 @@ async def owner(me: Party, graph: Graph, settings: Settings) -> Trained:
             await share_fast(mpc, sizes, settings.epochs, graph, inputs)
         del graph, inputs
     with me.phase("online"):
+        for epoch in range(settings.epochs):
+            await me.recv(SERVERS[0])
+            me.log.info("epoch", done=epoch + 1, total=settings.epochs)
         weights = [await mpc.output(shape) for shape in recipe.weight_shapes(sizes)]
         scores = await mpc.output(
             (sizes.nodes, sizes.classes), fraction=recipe.STATE_FRACTION, bits=_OPENED_BITS
@@ -93,7 +96,9 @@ async def server(me: Party, settings: Settings) -> Sizes:
         else:
             graph = await share_fast(mpc, sizes, settings.epochs)
     with me.phase("online/train"):
-        weights = await train(mpc, graph, initial, settings.epochs)
+        async for weights in train(mpc, graph, initial, settings.epochs):  # noqa: B007
+            if me.name == SERVERS[0]:
+                await me.send(OWNER, None)  # so that it can show progress
     with me.phase("online/predict"):
         scores = (await forward(mpc, graph, weights, graph.whole, sizes.nodes)).scores
         for result in (*weights, scores.narrow(_OPENED_BITS)):

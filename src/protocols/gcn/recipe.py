@@ -46,8 +46,7 @@ class Rate(NamedTuple):
     @classmethod
     def of(cls, classes: int) -> "Rate":
         """More classes make the loss flatter, and need larger weights."""
-        root = min(math.sqrt(classes), 6)
-        return cls(0.4 * root, 20 * root)
+        return cls(min(0.4 * math.sqrt(classes), 2.4), min(7.5 * classes, 120))
 
 
 def weight_shapes(sizes: Sizes) -> list[tuple[int, int]]:

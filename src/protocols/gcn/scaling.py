@@ -9,6 +9,7 @@ from protocols.gcn.graph import Graph
 from protocols.gcn.recipe import MAX_REACH, MEAN_REACH
 
 _BIAS_INPUT = 0.75
+_MOST_CANCELLED = 3
 _MOST_GAIN = 256  # relative to a typical row: what is fainter than that may be rounding error
 
 
@@ -39,16 +40,18 @@ def rescale(graph: Graph) -> tuple[Scaling, np.ndarray]:
     offset, factor = _even_columns(graph.features)
     rows = unit_rows((graph.features - offset) * factor)
     pooled, block = graph.adjacency @ rows, graph.adjacency[graph.training]
-    seen, mass = block @ pooled, block.sum(axis=1)
-    centre = mass @ seen / (mass @ mass)
-    seen -= np.outer(mass, centre)
-    width = max(_spectral_norm(seen) / math.sqrt(len(seen)), _rms(_norms(rows)) / _MOST_GAIN)
-    gain = 1 / width if width else 1.0
-    shift = np.append(-gain * centre, _BIAS_INPUT / max(_rms(mass), 1))
+    mass, heard = block.sum(axis=1), block.sum(axis=0)
+    centre = mass @ block @ pooled / (mass @ mass)
+    pooled -= centre
+    near = np.flatnonzero(heard)
+    # What cancels in a sum over neighbours may not cancel once ReLU has dropped some of them.
+    unsummed = _spectral_norm(np.sqrt(heard[near, None]) * pooled[near]) / _MOST_CANCELLED
+    width = max(_spectral_norm(block @ pooled), unsummed) / math.sqrt(len(mass))
+    width = max(width, _rms(_norms(rows)) / _MOST_GAIN)
+    gain, bias = 1 / width if width else 1.0, _BIAS_INPUT / max(_rms(mass), 1)
+    shift = np.append(-gain * centre, bias)
+    inputs = np.column_stack([gain * pooled, np.full(graph.nodes, bias)])
 
-    inputs = np.tile(shift, (graph.nodes, 1))
-    pooled *= gain
-    inputs[:, :-1] += pooled
     norms = _norms(inputs)
     reach = graph.adjacency @ norms
     excess = max(

@@ -1,6 +1,6 @@
 """The network on secret arrays: forward, backward and update, over any way to aggregate."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -51,14 +51,12 @@ class Pass(NamedTuple):
 
 async def train(
     mpc: Engine, graph: SecretGraph, weights: Sequence[Shared], epochs: int
-) -> Sequence[Shared]:
-    """The masked weights after that many epochs of `recipe`. Nothing is opened on the way."""
+) -> AsyncIterator[Sequence[Shared]]:
+    """The masked weights after each epoch of `recipe`. Nothing is opened, not even the loss."""
     before = weights
-    async for epoch in paced(mpc, "epochs", range(epochs)):
+    async for _ in paced(mpc, "epochs", range(epochs)):
         before, weights = weights, await _epoch(mpc, graph, weights, before)
-        if mpc.me.name == mpc.audience[0]:
-            mpc.me.log.info("epoch", done=epoch + 1, total=epochs)
-    return weights
+        yield weights
 
 
 async def forward(

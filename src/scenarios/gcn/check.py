@@ -66,5 +66,5 @@ def check_training(dataset: Dataset, trained: Trained, epochs: int) -> Check:
 
 
 def _distance(scores: np.ndarray, expected: np.ndarray) -> float:
-    """The root mean square of the difference, relative to that of `expected` unless that is tiny."""
+    """Root mean square, and relative unless `expected` is tiny."""
     return float(np.sqrt(np.mean((scores - expected) ** 2) / max(np.mean(expected**2), 0.01)))

@@ -1,0 +1,99 @@
+"""GCN training: accuracy and the price of an epoch on a real graph, and memory on a large one.
+
+python benchmarks/gcn.py CORA_FOLDER [--spu-python PYTHON --spu-script spu_baseline.py]
+"""
+
+import resource
+import sys
+import time
+from argparse import ArgumentParser
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from spu import add_spu_flags, run_spu
+
+import scenarios
+from protocols.sharing.schemes import SCHEMES
+
+SEEDS = 5
+FEW, MANY = 2, 12
+
+
+def report_accuracy(data: Path) -> None:
+    runs = [scenarios.run("gcn", data=data, seed=seed) for seed in range(SEEDS)]
+    secret = np.array([run.result["accuracy"]["test"] for run in runs])
+    exact = np.array([run.check.details["float64_accuracy"]["test"] for run in runs])
+    print(
+        f"test accuracy over {SEEDS} seeds: {secret.mean():.2%} ± {secret.std(ddof=1):.2%}; "
+        f"float64 {exact.mean():.2%}; largest gap {np.abs(secret - exact).max():.2%}"
+    )
+
+
+def report_epoch(data: Path, scheme: str, spu: dict[str, Any] | None) -> None:
+    """The difference between a long run and a short one, each the quickest of three."""
+    few, many = (
+        min(
+            (scenarios.run("gcn", data=data, scheme=scheme, epochs=epochs).cost for _ in range(3)),
+            key=lambda cost: cost.cpu_seconds,
+        )
+        for epochs in (FEW, MANY)
+    )
+    sent, rounds, cpu = (
+        (getattr(many, figure) - getattr(few, figure)) / (MANY - FEW)
+        for figure in ("bytes", "rounds", "cpu_seconds")
+    )
+    line = (
+        f"{scheme}, each further epoch: {sent / 1e6:.2f} MB, {rounds:.0f} rounds, {cpu:.3f} s CPU"
+    )
+    if spu:
+        line += f" ({sent / spu['bytes']:.2f} of SPU's bytes, {cpu / spu['cpu']:.3f} of its CPU)"
+    print(f"{line}; setup {many.phases['setup'].bytes / 1e6:.1f} MB")
+
+
+def report_large(nodes: int, classes: int, training: float) -> None:
+    """Ten edges a node and 64 features. Peak memory is the whole process's, so give it its own."""
+    rng = np.random.default_rng(0)
+    labels = rng.integers(classes, size=nodes)
+    splits = np.where(rng.random(nodes) < training, "train", "test")
+    data = {
+        "nodes": {"node": np.arange(nodes), "label": labels, "split": splits},
+        "edges": rng.integers(nodes, size=(10 * nodes, 2)),
+        "features": rng.normal(size=(classes, 64))[labels] + rng.normal(size=(nodes, 64)),
+    }
+    start = time.process_time()
+    run = scenarios.run("gcn", data=data, epochs=2)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # in KiB, but on macOS in bytes
+    peak *= 1 if sys.platform == "darwin" else 1024
+    print(
+        f"{nodes:,} nodes, {classes} classes, {training:.0%} for training, two epochs: "
+        f"{peak / 1e9:.2f} GB of memory, {run.cost.bytes / 1e9:.1f} GB sent, "
+        f"{time.process_time() - start:.0f} s CPU, check {'passed' if run.passed else 'FAILED'}"
+    )
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, nargs="?", help="the folder of Cora, for SPU's job")
+    parser.add_argument("--nodes", type=int, default=100_000, help="of the large graph; 0 skips it")
+    add_spu_flags(parser)
+    args = parser.parse_args()
+    if args.data:
+        spu = run_spu(args.spu_python, args.spu_script, ["gcn-epoch"])
+        for (_, protocol), row in spu.items():
+            print(f"SPU {protocol}, an epoch: {row['bytes'] / 1e6:.2f} MB, {row['cpu']:.2f} s CPU")
+        best = {
+            figure: min(row[figure] for row in spu.values()) for figure in ("bytes", "cpu") if spu
+        }
+        report_accuracy(args.data)
+        for scheme in SCHEMES:
+            report_epoch(args.data, scheme, best)
+    for classes, training in [(8, 0.1), (40, 0.6)] if args.nodes else []:
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            fresh.submit(report_large, args.nodes, classes, training).result()
+
+
+if __name__ == "__main__":
+    main()
