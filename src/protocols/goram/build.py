@@ -3,7 +3,6 @@
 Traffic depends on the layout alone: the merge is a fixed network of secret exchanges.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
@@ -31,7 +30,7 @@ async def share_piece(mpc: Trio, layout: Layout, number: int, piece: Piece) -> N
 async def build(mpc: Trio, layout: Layout, providers: Sequence[str]) -> tuple[Columns, Columns]:
     """At a server: the b rows and the b² blocks. An entry's flag is set if it counts."""
     grid, batches = layout.grid, layout.batches()
-    built = defaultdict(list)
+    columns: Columns = {}
     for rows in batches:
         shared = [
             await _share_batch(mpc, layout, name, number, rows)
@@ -45,12 +44,20 @@ async def build(mpc: Trio, layout: Layout, providers: Sequence[str]) -> tuple[Co
         planes = {"targets": by_row[: grid.bits], "sources": by_row[grid.bits :], "log": log}
         planes |= {"times": concatenate(times)} if times else {}
         for name, column in (planes | {"edges": planes_by_item(blocks)}).items():
-            built[name].append(pack_items(column))
+            _store(columns, name, pack_items(column), rows, grid.blocks)
         if rows != batches[-1]:
             await _keep_pace(mpc)
-    columns = {name: concatenate(built.pop(name)) for name in list(built)}
     edges = columns.pop("edges")
     return columns, {"edges": edges}
+
+
+def _store(columns: Columns, name: str, items: Shared, rows: range, side: int) -> None:
+    """Fill in these rows' items. Joining the batches at the end would take twice the memory."""
+    in_row = len(items) // len(rows)
+    if name not in columns:
+        columns[name] = items.map(lambda part: np.empty((side * in_row, part.shape[1]), part.dtype))
+    for whole, part in zip(columns[name].parts, items.parts, strict=True):
+        whole[rows.start * in_row : rows.stop * in_row] = part
 
 
 async def _share_batch(
@@ -95,7 +102,9 @@ async def _merge_all(mpc: Trio, pieces: list[Shared]) -> Shared:
 
     while pairs := len(pieces) // 2:
         pieces.sort(key=lambda piece: piece.size)
-        jobs = {f"merge {i}": partial(merge, *pieces[2 * i : 2 * i + 2]) for i in range(pairs)}
+        jobs = {
+            f"merge {i}": partial(merge, pieces[2 * i], pieces[2 * i + 1]) for i in range(pairs)
+        }
         pieces = [*(await mpc.me.parallel(jobs)).values(), *pieces[2 * pairs :]]
     return pieces[0]
 

@@ -36,9 +36,9 @@ class Grid:
     @classmethod
     def choose(cls, vertices: int, edge_counts: Sequence[int]) -> "Grid":
         """The finest grid whose blocks are still well filled, and whose offsets waste no bit."""
-        providers = max(np.count_nonzero(edge_counts), 1)
+        providers = sum(count > 0 for count in edge_counts)
         # Merging is paid for by the padded entry, so it calls for fuller blocks.
-        load = _LEAST_LOAD * (1 if providers == 1 else 2 * providers)
+        load = _LEAST_LOAD * (2 * providers if providers > 1 else 1)
         blocks = vertices // 2 + 1
         while blocks > 1 and (blocks > _FINEST or load * blocks**2 > sum(edge_counts)):
             blocks = -(-blocks // 2)

@@ -1,9 +1,9 @@
 """What each role runs. Any party that is neither a server nor the client is a provider."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
-from actors import Party
+from actors import BadInput, Party
 from protocols.goram.build import build, share_piece
 from protocols.goram.fetch import Fetcher
 from protocols.goram.layout import Grid, Layout
@@ -56,12 +56,14 @@ async def server(
     return layout
 
 
-async def client(me: Party, vertices: int, queries: Iterable[Query]) -> list[Any]:
+async def client(me: Party, vertices: int, queries: Sequence[Query]) -> list[Any]:
     """The answers. Each query is sent once the one before has been answered."""
     with me.phase("setup"):
         mpc = await replicated(me, SERVERS)
         await mpc.admit(me.name)
         layout = await _receive_layout(me, vertices)
+        if not layout.timed and any(query.kind == "range" for query in queries):
+            raise BadInput("a range query needs times, and some provider's edges have none")
         for name in SERVERS:  # wait out the build, so that no query is charged for it
             await me.recv(name)
     answers = []

@@ -26,8 +26,8 @@ class Pir(Fetcher):
         return [self._scan(selection, self._summands[name]) for name in names]
 
     def _scan(self, selection: Selection, summands: dict[int, np.ndarray]) -> Shared:
-        other = next(iter(summands))
-        term = np.zeros((len(selection[other]), summands[other].shape[1]), np.uint64)
+        other, summand = next(iter(summands.items()))
+        term = np.zeros((len(selection[other]), summand.shape[1]), np.uint64)
         for other, summand in summands.items():
             for total, vector in zip(term, selection[other], strict=True):
                 _add_items(total, summand, np.flatnonzero(vector))

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from actors import BadInput
 from protocols.arrays.circuits import all_set, bits_of_planes, carry_out, from_planes, to_planes
 from protocols.arrays.rings import BIT, Ring
 from protocols.arrays.shared import Shape, Shared, concatenate
@@ -22,6 +21,7 @@ from protocols.sharing.trio import Trio
 
 KINDS = ("edge", "neighbors", "count", "degree", "cycle", "range")
 _ON_BLOCKS = ("edge", "cycle")
+_GROUP, _GROUP_RING = 15, Ring(6)  # widening needs a sum to be under a quarter of its ring
 
 Time = tuple[int, int]
 """Whole units, and the rest in 10^-18ths."""
@@ -44,8 +44,6 @@ class Query:
 async def ask(mpc: Trio, layout: Layout, query: Query) -> Any:
     """At the client: a bool, a count, or the sorted numbers of the neighbours."""
     grid, kind, vertices = layout.grid, query.kind, np.array(query.vertices)
-    if kind == "range" and not layout.timed:
-        raise BadInput("a range query needs times, and the edges of some provider have none")
     if kind in _ON_BLOCKS:
         edges = vertices[: query.reads], np.roll(vertices, -1)[: query.reads]
         indices, offsets = grid.locate_edges(*edges)
@@ -151,10 +149,17 @@ class SharedGraph:
         return [unpack_items(x, *shapes[name]) for name, x in zip(names, columns, strict=True)]
 
     async def _total(self, matches: Shared, kind: str) -> Shared:
-        """How many bits of a plane are set, summed in a ring just wide enough."""
-        plane = (await self.mpc.mask(matches))[0]
-        bits = bits_of_planes(plane, 8 * plane.size)
-        return (await self.mpc.lift(bits, _answer_form(self.layout, kind)[1])).sum()
+        """How many bits of a plane are set.
+
+        A bit costs the width of the ring that it is lifted to. So bits are added up in groups in
+        a narrow ring, and only those sums are widened.
+        """
+        mpc = self.mpc
+        plane = (await mpc.mask(matches))[0]
+        bits = (await mpc.lift(bits_of_planes(plane, 8 * plane.size), _GROUP_RING))[0]
+        starts = np.arange(0, len(bits), _GROUP)
+        sums = bits.map(lambda part: np.add.reduceat(part, starts, dtype=part.dtype))
+        return (await mpc.shift_right(sums, 0, _answer_form(self.layout, kind)[1])).sum()
 
 
 async def _share_terms(

@@ -1,0 +1,172 @@
+import gzip
+import json
+import pickle
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+import actors
+import scenarios
+from actors import BadInput
+from scenarios.goram import Goram
+
+both_methods = pytest.mark.parametrize("method", ["pir", "oram"])
+
+
+def answers(graphs, queries, **options):
+    run = scenarios.run("goram", graph=graphs, queries=queries, compute="none", seed=0, **options)
+    assert run.passed
+    return run.result["answers"]
+
+
+@pytest.fixture
+def write(tmp_path):
+    def save(name, text):
+        content = text.encode()
+        (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
+        return tmp_path / name
+
+    return save
+
+
+@both_methods
+def test_the_example_is_generated_and_has_three_providers(cli, tmp_path, method):
+    printed = cli("run", "goram", "--method", method, "--json", "--out", tmp_path).json
+    assert printed["check"]["passed"] and "generated" in printed["notes"][0]
+    assert len(printed["result"]["edge_counts"]) == 3
+    saved = pd.read_csv(tmp_path / "answers.csv", dtype=str)
+    assert [json.loads(cell) for cell in saved["answer"]] == printed["result"]["answers"]
+    assert tuple(Goram.create().roles()) == scenarios.catalog.CATALOG["goram"].roles
+
+
+def test_files_of_several_forms_and_an_empty_one(cli, write):
+    graphs = [
+        write("snap.txt.gz", "# Directed\n# FromNodeId\tToNodeId\n7\t10\n7\t9\n9\t7\n"),
+        write("pandas.csv", ",to,from\n0,007,7\n1,9,7\n2,-3,7\n3,7,007\n"),
+        write("huge.csv", f"payer;payee;amount\r\n7;{10**45};1,5\r\n"),
+        write("empty.txt", ""),
+    ]
+    queries = write("q.txt", '\ufeff# mine\nneighbors 7\n\nDegree\t7\ncount,007,\nedge "9"  7\n')
+    finished = cli(
+        "run", "goram", *(f"--graph={g}" for g in graphs), "--queries", queries, "--json"
+    )
+    assert finished.json["result"]["answers"] == [["-3", "007", "9", "10", str(10**45)], 6, 1, True]
+    assert "union of their ids is public" in finished.json["notes"][0]
+
+
+def test_string_ids_sort_as_text():
+    edges = [("O'Hara", "New York"), ("O'Hara", "10"), ("O'Hara", "9"), ("New York", "é")]
+    got = answers([edges], ["neighbors O'Hara", 'edge "New York" é', "neighbors é"])
+    assert got == [["10", "9", "New York"], True, []]
+
+
+def test_networkx_graphs_arrays_and_frames():
+    graphs = [
+        nx.Graph([(0, 1), (2, 2)]),
+        nx.MultiDiGraph([(1, 2), (1, 2)]),
+        np.array([[2, 0]]),
+        pd.DataFrame({"target": [2], "source": [1]}),
+    ]
+    queries = ["neighbors 1", "degree 1", "degree 2", "cycle 0 1 2", "cycle 0 2 1", "cycle 2"]
+    assert answers(graphs, queries) == [["0", "2"], 4, 2, True, False, True]
+    timed = nx.DiGraph([("a", "b", {"time": 5}), ("a", "c", {"time": 6.5})])
+    assert answers(timed, ["range a 5 6"]) == [1]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["1289241911.72835", "1289241911.72836", "1289241911.728360001"],
+        ["1700000000000000001", "1700000000000000002", "1700000000000000003"],
+        ["-1.5", "-1", "0"],
+        ["2024-02-29T23:59:59", "2024-03-01", "2024-03-01T02:00:00.001+02:00"],
+    ],
+)
+def test_range_is_exact_at_its_ends(write, times):
+    graph = write("g.csv", "".join(f"1,2,5,{time}\n" for time in times))
+    ends = [(0, 0), (1, 1), (0, 1), (1, 2), (0, 2), (2, 0)]
+    got = answers([graph, graph, []], [f"range 1 {times[a]} {times[b]}" for a, b in ends])
+    assert got == [2, 2, 4, 4, 6, 0]
+
+
+@both_methods
+def test_a_hub_and_an_edge_that_is_repeated_ten_thousand_times(method):
+    star = np.stack([np.zeros(5_000, int), np.arange(5_000)], axis=1)
+    got = answers([star, np.tile([0, 1], (10_000, 1))], ["count 0", "degree 0"], method=method)
+    assert got == [5_000, 15_000]
+
+
+def test_many_more_repeated_queries_than_the_stash_holds():
+    queries = ["edge 0 1", "count 0", "edge 5 0"] * 12
+    got = answers(nx.path_graph(20), queries, method="oram", blocks=4)
+    assert got == [True, 1, False] * 12
+
+
+@both_methods
+def test_no_edges_no_queries_and_unknown_vertices(write, method):
+    queries = ["edge x y", "neighbors x", "count x", "degree x", "cycle x x", "range x 0 9"]
+    for graph in (write("empty.csv", "source,target\n"), [[0, 0, 1, 1]]):
+        assert answers([graph], queries, method=method) == [False, [], 0, 0, False, 0]
+        assert answers([graph], None, method=method) == []
+
+
+def test_the_check_fails_on_a_wrong_answer():
+    run = scenarios.run("goram", graph=[[(1, 2)]], queries=["count 1", "count 2"])
+    check = run.scenario.check(run.returned | {"client": [1, 1]})
+    assert not check.passed and check.details["wrong"] == ["queries, item 2"]
+
+
+@pytest.mark.parametrize(
+    "graph, queries, words",
+    [
+        ("1 2\n3\n4 5\n", "", ["g.txt, line 2"]),
+        ("source,target\n1,2\n3,\n", "", ["g.txt, line 3", "empty"]),
+        ("1,2,1,5\n1,2,1,soon\n", "", ["g.txt, line 2", "not a time"]),
+        ("row,payer,payee\n1,2,3\n", "", ["g.txt", "no column 'source'"]),
+        ("1 2\n", "count 1\n\npath 1 2\n", ["q.txt, line 3", "'path' is not a query"]),
+        ("1 2\n", "edge 1\n", ["q.txt, line 1", "edge A B"]),
+        ("1 2\n", "cycle\n", ["q.txt, line 1", "cycle A B C"]),
+        ("1 2\n", 'count "1\n', ["q.txt, line 1"]),
+        ("1 2\n", "cycle" + " 1" * 1_001, ["q.txt, line 1", "limit of 1,000"]),
+        ("1 2 1 5\n", "range 1 0 later\n", ["q.txt, line 1", "not a time"]),
+        ("1 2 5\n", "count 1\nrange 1 0 9\n", ["q.txt, line 2", "g.txt has none"]),
+    ],
+)
+def test_a_bad_line_is_named(cli, write, graph, queries, words):
+    files = "--graph", write("g.txt", graph), "--queries", write("q.txt", queries)
+    cli("run", "goram", *files).refused(*words)
+
+
+def test_refuses_an_id_outside_the_vertex_space_and_a_grid_too_large(cli, write):
+    graph, vertices = write("g.txt", "1 2\n2 3\n"), write("v.txt", "1\n2\n")
+    finished = cli("run", "goram", "--graph", graph, "--vertices", vertices)
+    finished.refused("g.txt, line 2", "'3' is not among the --vertices")
+    cli("run", "goram", "--graph", graph, "--blocks", 60_000).refused("GiB", "fewer blocks")
+    cli("run", "goram", "--vertices", vertices).refused("--graph is missing")
+
+
+def test_each_role_runs_from_its_own_inputs_alone():
+    own = {
+        "provider-1": {"graph": [[("a", "b")]]},
+        "provider-2": {"graph": [[("a", "c"), ("a", "b")]]},
+        "client": {"queries": ["neighbors a", "degree a"]},
+        **{f"server-{i}": {} for i in (1, 2, 3)},
+    }
+    spaces = iter([["a", "b", "c", "d"], ["d", "c", "b", "a"]] * 3)
+    apart = {role: Goram.create(vertices=next(spaces), **inputs) for role, inputs in own.items()}
+    for scenario in apart.values():
+        scenario.check_roles(list(own))
+        assert scenario.public_options() == apart["client"].public_options()
+    programs = {role: pickle.loads(pickle.dumps(apart[role].program(role))) for role in own}
+    returned = actors.run(programs).results["client"]
+    assert apart["client"].output("client", returned) == {"answers": [["b", "c"], 3]}
+
+    asks_range = Goram.create(vertices=list("abcd"), queries=["range a 0 1"]).program("client")
+    with pytest.raises(actors.PartyError, match="range query needs times"):
+        actors.run(programs | {"client": asks_range})
+    with pytest.raises(BadInput, match="needs --vertices"):
+        Goram.create(**own["provider-1"]).check_roles(list(own))
+    with pytest.raises(BadInput, match="'bank' is unknown"):
+        apart["client"].check_roles([*own, "bank"])
