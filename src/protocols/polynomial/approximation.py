@@ -28,6 +28,7 @@ from protocols.polynomial.rewriting import inner_sums, simpler
 MAX_DEGREE = 2_048
 """Of a fit in one participant's number."""
 MAX_POOL_DEGREE = 256
+_CHEAP_POOL_DEGREE = 40
 _MAX_AXIS_DEGREE = 384
 _MAX_EXACT_POWER = 64
 _POOL_ABOVE = 16  # participants in a sum
@@ -123,12 +124,15 @@ class Approximator:
         return Piece({terms[t]: result[terms[t]] for t in kept}, error + dropped)
 
     def _fit(self, node: Node, budget: float) -> Piece:
-        """As a function of its inner sums, if they are fewer than its numbers; else of those."""
+        """As a function of its inner sums, if they are fewer than its numbers, or of those."""
         outer, sums = inner_sums(node, linear=self._degree is not None)
         numbers = {name: ex.name(name) for name in sorted(node.names)}
         ways = [lambda: self._fit_in(node, numbers, budget)]
         if len(sums) < len(numbers):
-            ways.insert(0, lambda: self._fit_in(outer, sums, budget))
+            # A pool's degree widens the field, so few numbers come before a high degree.
+            ways.insert(len(numbers) <= _FEW, lambda: self._fit_in(outer, sums, budget))
+            if len(numbers) <= _FEW:
+                ways.insert(0, lambda: self._fit_in(outer, sums, budget, _CHEAP_POOL_DEGREE))
         piece = ways[0]() if self._degree is not None else _first_within(budget, ways)
         if piece.error > _HOPELESS * budget and self._degree is None:
             raise Unreachable(node, piece.error, budget)
@@ -138,7 +142,9 @@ class Approximator:
             return Piece(combine([(1, gathered), (constant, {(): 1.0})]), piece.error)
         return piece
 
-    def _fit_in(self, outer: Node, inner: dict[str, Node], budget: float) -> Piece:
+    def _fit_in(
+        self, outer: Node, inner: dict[str, Node], budget: float, pool_degree: int = MAX_POOL_DEGREE
+    ) -> Piece:
         """Fit `outer`, in which each name stands for an expression in `inner`."""
         box = {name: span(node, self._box) for name, node in inner.items()}
         if not all(0 < high / 2 - low / 2 < math.inf for low, high in box.values()):
@@ -150,7 +156,7 @@ class Approximator:
             pools = [len(node.names) > 1 for node in inner.values()]
             own = MAX_DEGREE if len(box) == 1 else _MAX_AXIS_DEGREE
             series = fitter.within(
-                aim, [MAX_POOL_DEGREE // sum(pools) if p else own for p in pools]
+                aim, [max(pool_degree // sum(pools), 1) if p else own for p in pools]
             )
         elif (count := fitter.count_terms(self._degree)) <= MAX_SCATTERED_TERMS:
             series = fitter.of_degree(self._degree)

@@ -1,5 +1,6 @@
 """What the preparer tells each party: the part of the plan that its roles need."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from protocols.polynomial.field import Field
 
 METHODS = ("fast", "chain")
 MAX_CHAIN_BYTES = 2**27
-MAX_CHAIN_ELEMENTS = 5_000_000
+MAX_CHAIN_ELEMENTS = 3_000_000
 
 
 @dataclass
@@ -41,7 +42,7 @@ class Brief:
     offset: float = 0.0
 
 
-def holders_of_factors(method: str, roles: Roles, names: list[str]) -> list[str]:
+def holders_of_factors(method: str, roles: Roles, names: Sequence[str]) -> Sequence[str]:
     return names if method == "chain" else [roles.a, roles.b]
 
 

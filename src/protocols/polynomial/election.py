@@ -21,18 +21,18 @@ class Roles(NamedTuple):
     preparer: str
 
 
-async def elect(me: Party, subject: str) -> Roles:
+async def elect(me: Party) -> Roles:
     """Two rounds: a ballot from each party to the first by name, who announces the count.
 
-    Alternate names form the two groups. Each party votes by a hash of its name and the subject,
-    so all can tell beforehand who will hold the roles, and judge whether those might collude.
+    Alternate names form the two groups. Each party votes by a hash of its name, so the same parties
+    always elect the same four, and can judge beforehand whether those might collude.
     """
     post, names = Post(me), sorted(me.parties)
     if len(names) < LEAST_PARTIES:
         raise BadInput(f"the {LEAST_PARTIES} roles need as many parties, not {len(names)}")
     everyone = range(len(names))
     candidates = [everyone[0::2], everyone[1::2], everyone, everyone]
-    lots = np.frombuffer(hashlib.shake_128(repr((me.name, subject)).encode()).digest(16), "<u4")
+    lots = np.frombuffer(hashlib.shake_128(me.name.encode()).digest(16), "<u4")
     ballot = [eligible[lot % len(eligible)] for eligible, lot in zip(candidates, lots, strict=True)]
     index_type = np.min_scalar_type(len(names))
     await post.send(names[0], np.array(ballot, index_type))

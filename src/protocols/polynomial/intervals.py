@@ -12,8 +12,9 @@ from protocols.polynomial.expression import Box, Node
 
 Interval: TypeAlias = tuple[Any, Any]
 
-_BEAM = 32  # boxes kept at each step of a search
+_BEAM = 16  # boxes that a step of a search keeps for their bounds, and again for their values
 _WORK = 5_000  # steps of a search × subexpressions
+_MAX_SUSPECTS = 48  # subexpressions
 _ROUNDING = 1e-14  # relative to an argument's size; closer to zero than this is zero
 
 
@@ -90,13 +91,14 @@ def extreme(node: Node, box: Box, sign: int, slack: float = 1e-3) -> Extreme:
         worst = min(worst, values.min())
         boxes = dict(zip(names, zip(lows, highs, strict=True), strict=True))
         reach = sign * enclose(node, boxes)[node][sign > 0]
-        order = np.lexsort((-values[: len(reach)], -reach))
         margin = slack * best - slack * worst if np.isfinite([best, worst]).all() else 0.0
-        kept = min(_BEAM, np.count_nonzero(reach > best + margin))
-        bound, pending = reach[order[kept:]].max(initial=bound), reach[order[0]]
-        if not kept:
+        # Loose intervals alone would lead the search astray, and values alone miss a spike.
+        hopeful = np.flatnonzero(reach > best + margin)
+        kept = np.union1d(*(hopeful[np.argsort(key[hopeful])[-_BEAM:]] for key in (reach, values)))
+        bound, pending = np.delete(reach, kept).max(initial=bound), reach.max()
+        if not len(kept):
             break
-        lows, highs = lows[:, order[:kept]], highs[:, order[:kept]]
+        lows, highs = lows[:, kept], highs[:, kept]
         for cut in range(3 * step, 3 * step + 3):
             axis, count = cut % len(names), lows.shape[1]
             middles = lows[axis] / 2 + highs[axis] / 2
@@ -115,6 +117,20 @@ def span(node: Node, box: Box) -> tuple[float, float]:
     else:
         low, high = extreme(node, box, -1).bound, extreme(node, box, +1).bound
     return float(low), float(high)
+
+
+def suspects(root: Node, box: Box) -> list[dict[str, float]]:
+    """Where a narrow spike or a kink could hide from samples: at subexpressions' extremes."""
+    parts = root.walk()
+    curved = [part for part in parts if part.op != "sum" and part.degree > 1]
+    points = []
+    for part in curved[-min(_MAX_SUSPECTS, 4 + _WORK // len(parts)) :]:
+        points += [extreme(part, box, sign).point for sign in (-1, 1)]
+        if part.op in ("abs", "min", "max"):
+            gap = ex.weighted_sum(zip((1, -1), part.args, strict=False), part.text)
+            if gap.names:
+                points.append(extreme(ex.apply("abs", [gap], part.text), box, -1, 1e-7).point)
+    return points
 
 
 def check_domain(root: Node, box: Box) -> None:

@@ -9,14 +9,13 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
 from protocols.polynomial.expression import Box, Node, evaluate
-from protocols.polynomial.intervals import extreme
+from protocols.polynomial.intervals import suspects
 
 MAX_FIT_TERMS = 10_000
 MAX_SCATTERED_TERMS = 2_000
 MAX_GRID_AXES = 8
 _MAX_GRID_POINTS = 2**20
 _MAX_GRID_VALUES = 2**27  # points × subexpressions
-_MAX_SUSPECTS = 48
 _MAX_LEVELLED_DEGREE = 256
 _LEVELLING_STEPS = 12
 _FRESH_SAMPLES = 600
@@ -75,9 +74,7 @@ class Fitter:
 
     def __init__(self, node: Node, box: Box, rng: np.random.Generator) -> None:
         self._node, self._box, self._rng = node, box, rng
-        # A narrow spike or a kink lies between samples, but at some subexpression's extreme.
-        curved = [part for part in node.walk() if part.op != "sum" and part.degree > 1]
-        points = [extreme(p, box, sign).point for p in curved[-_MAX_SUSPECTS:] for sign in (-1, 1)]
+        points = suspects(node, box)
         self._suspects = np.array(
             [to_unit(np.array([at.get(n, box[n][0]) for at in points]), *box[n]) for n in box]
         )

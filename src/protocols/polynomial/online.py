@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from functools import cache
+from functools import cache, cached_property
 from operator import mul
 
 import numpy as np
@@ -36,8 +36,12 @@ async def evaluate(me: Party, roles: Roles, method: str, brief: Brief, unit: flo
 class _Session:
     def __init__(self, me: Party, roles: Roles, method: str, brief: Brief) -> None:
         self.me, self.roles, self.brief = me, roles, brief
-        self.post, self.field, self.names = Post(me), Field(brief.prime), sorted(me.parties)
-        self.holders = holders_of_factors(method, roles, self.names)
+        self.post, self.field = Post(me), Field(brief.prime)
+        self.holders = holders_of_factors(method, roles, me.parties)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return sorted(self.me.parties)
 
     async def share(self, unit: float) -> None:
         """A factor of each own slot to each holder; a summand of each pooled part to A and B.
@@ -76,9 +80,8 @@ class _Session:
         for slot, summand in zip(brief.pool_slots.tolist(), summands, strict=True):
             pools[slot] = (pools[slot] + summand) % field.prime
         side = self._subtask_values(factors)
-        for sender in group_of(other, self.names):
-            if sender != other and sender in self.holders:
-                side = field.multiply(side, field.unpack(await self.post.recv(sender)))
+        for sender in sorted(set(group_of(other, self.names)) & set(self.holders) - {other}):
+            side = field.multiply(side, field.unpack(await self.post.recv(sender)))
 
         r, s, (z,) = (uniform(common, field.prime, n) for n in (len(side), len(side), 1))
         if is_a:

@@ -148,7 +148,7 @@ class _Parser:
             return ex.number(CONSTANTS[name])
         longer = [known for known in self.symbols if known.startswith(name)]
         close = get_close_matches(name[:80], self.symbols, 1) or longer
-        hint = f"; did you mean `{close[0]}`?" if close else ""
+        hint = f"; did you mean {close[0]!r}?" if close else ""
         raise BadInput(f"unknown name {name!r:.80}: no participant of that name has a number{hint}")
 
     def accept(self, *signs: str) -> str:

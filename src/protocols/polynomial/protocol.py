@@ -46,7 +46,7 @@ async def participate(me: Party, job: Job, holding: Holding | None) -> dict[str,
     """The published value, the roles and the facts of the fit. An extra node holds None."""
     post = Post(me)
     with me.phase("/setup"):
-        roles = await elect(me, job.function)
+        roles = await elect(me)
         await post.send(roles.preparer, holding and astuple(holding.range))
         if me.name == roles.preparer:
             await _prepare(me, post, job, roles)

@@ -1,0 +1,160 @@
+import math
+from itertools import combinations_with_replacement
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import actors
+import scenarios
+from actors import BadInput
+from scenarios.polynomial import Polynomial
+
+
+def solve(function, values, low=-1.0, high=1.0, **options):
+    rows = [(f"x{i}", float(value), float(low), float(high)) for i, value in enumerate(values)]
+    return scenarios.run(
+        "polynomial", function=function, inputs=rows, compute="none", seed=1, **options
+    )
+
+
+@pytest.fixture
+def command(cli, tmp_path):
+    def call(function, rows, *flags):
+        path = tmp_path / "inputs.csv"
+        path.write_text("name,value,low,high,histogram\n" + rows, encoding="utf-8")
+        return cli("run", "polynomial", "--function", function, "--inputs", path, "--json", *flags)
+
+    return call
+
+
+def test_the_example_runs_and_elects_four_parties(cli):
+    report = cli("run", "polynomial", "--json").json
+    result = report["result"]
+    expected = math.sqrt(2.5 * 7.2) + math.exp(0.24) + math.tanh(0.6)
+    assert abs(result["value"] - expected) <= result["tolerance"]
+    assert result["fit_error"] < result["tolerance"]
+    assert len(set(result["roles"].values())) == 4
+    assert list(report["cost"]["phases"]) == ["setup", "online"]
+
+
+@pytest.mark.parametrize(("count", "terms", "size"), [(5, 55, 1_392), (10, 285, 6_958)])
+def test_a_full_cubic_costs_two_elements_a_term(count, terms, size):
+    rng = np.random.default_rng(0)
+    values, function, expected = rng.uniform(-1, 1, count), "1", 1
+    for degree in (1, 2, 3):
+        for term in combinations_with_replacement(range(count), degree):
+            c = rng.uniform(-1, 1)
+            function += f" + {c}" + "".join(f"*x{i}" for i in term)
+            expected += c * values[list(term)].prod()
+    run = solve(function, values)
+    online, width = run.cost.phases["online"], run.result["field_bits"] // 8
+    assert abs(run.result["value"] - expected) <= run.result["tolerance"]
+    assert (run.result["terms"], online.rounds, online.bytes) == (terms, 3, size)
+    # Two factors of three slots each, less those that A and B keep; both sides; the result.
+    assert size == width * (2 * 3 * (count - 1) + 2 * (terms + 1)) + 8 * (count - 1)
+
+
+@pytest.mark.parametrize(("method", "rounds"), [("fast", 7), ("chain", 8)])
+@pytest.mark.parametrize(
+    ("function", "truth", "count"),
+    [
+        ("42", lambda x: 42, 2),
+        ("x0 - x0", lambda x: 0, 1),
+        ("sin(x0)", lambda x: np.sin(x[0]), 1),
+        ("x3 * x4", lambda x: x[3] * x[4], 9),
+        ("x0*sin(x1+x2)/(3+x2+x3)", lambda x: x[0] * np.sin(x[1] + x[2]) / (3 + x[2] + x[3]), 4),
+        ("+".join(f"x{i}^2/40" for i in range(40)), lambda x: np.mean(x**2), 40),
+    ],
+    ids=["constant", "zero", "alone", "unused", "pools", "mean of squares"],
+)
+def test_rounds_depend_on_neither_the_function_nor_n(function, truth, count, method, rounds):
+    values = np.random.default_rng(count).uniform(-1, 1, count)
+    run = solve(function, values, method=method)
+    assert (run.cost.rounds, run.cost.phases["online"].rounds) == (rounds, rounds - 4)
+    assert len(run.returned) == max(count, 4)
+    for output in run.returned.values():
+        assert abs(output["value"] - truth(values)) <= run.result["tolerance"]
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(st.floats(0, 1), min_size=3, max_size=3),
+    st.sampled_from([-1e6, -2.0, 0.0, 1e6]),
+    st.sampled_from([0.0, 1e-6, 1.0, 3.0]),
+    st.sampled_from([1e-1, 1e-4, 1e-7]),
+)
+def test_the_value_is_within_the_tolerance_of_the_function(places, low, width, tolerance):
+    x = low + width * np.array(places)
+    run = solve("sin(x0) * cos(x1 - x2) + x1", x, low, low + width, tolerance=tolerance)
+    assert abs(run.result["value"] - (np.sin(x[0]) * np.cos(x[1] - x[2]) + x[1])) <= tolerance
+
+
+def test_the_chain_gives_everyone_a_factor():
+    links = solve("x0 * x1 * x2 * x3 * x4 * x5", [0.5] * 6, method="chain").cost.links
+    assert sum(link.bytes > 0 for link in links) == 6 * 5
+
+
+def test_names_are_users_text_and_never_clash_with_the_extra_nodes(command):
+    rows = "node-1,2,1,3,\nMary Ann,3,0,4,1:0:5\ne,-7,,,\n"
+    report = command("`node-1` * Mary Ann + e", rows, "--tolerance", 1e-6).json
+    assert report["result"]["value"] == pytest.approx(-1, abs=1e-6)
+    assert set(report["result"]["roles"].values()) == {"node-1", "Mary Ann", "e", "node-2"}
+    assert "default range, -10 to 10" in report["notes"][0]
+
+
+def test_each_party_needs_only_its_own_row():
+    function, rows = "a * log(b)", {"a": [("a", 2.0, 0.0, 3.0)], "b": [("b", 5.0, 1.0, 9.0)]}
+    roles = ["b", "spare", "a", "other"]
+    own = {role: Polynomial.create(function=function, inputs=rows.get(role)) for role in roles}
+    outcome = actors.run({role: own[role].program(role) for role in roles})
+    for role in roles:
+        own[role].check_roles(roles)
+        result = own[role].output(role, outcome.results[role])
+        assert abs(result["value"] - 2 * math.log(5)) <= result["tolerance"]
+    with pytest.raises(BadInput, match="no row named 'b'"):
+        own["a"].program("b")
+    with pytest.raises(BadInput, match="4 roles or more"):
+        own["a"].check_roles(["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("function", "rows", "flags", "words"),
+    [
+        ("x", "y,1,0,2,\nx,2.001,0,2,\n", [], ["line 3", "'x'", "outside its range"]),
+        ("x", "x,11,,,\n", [], ["line 2", "--default-high"]),
+        ("x", "x,5,,,\n", ["--default-high", 4], ["-10 to 4"]),
+        ("x", "x,,0,1,\n", [], ["line 2", "no finite value"]),
+        ("x", "x,1,2,0,\n", [], ["line 2", "rising range"]),
+        ("x", "x,1,0,inf,\n", [], ["line 2", "finite"]),
+        ("x", "x,1,0,2,\nx,1,0,2,\n", [], ["line 3", "has a row already"]),
+        ("x", "x,1,0,2,1:-1\n", [], ["line 2", "histogram"]),
+        ("x", "x,1,0,2,flat\n", [], ["line 2", "histogram"]),
+        ("x", "", [], ["0 rows"]),
+        ("x + bob", "x,1,0,2,\n", [], ["--function", "'bob'"]),
+        ("1 + log(x)", "x,1,0,2,\n", [], ["--function", "log(x) is undefined"]),
+        ("x", "x,1,0,2,\n", ["--tolerance", 0], ["--tolerance"]),
+    ],
+)
+def test_bad_input_is_refused(command, function, rows, flags, words):
+    command(function, rows, *flags).refused(*words)
+
+
+def test_a_function_and_its_inputs_go_together(cli):
+    cli("run", "polynomial", "--function", "x").refused("needs --inputs")
+    cli("run", "polynomial", "--inputs", "some.csv").refused("needs a --function")
+
+
+def test_an_unreachable_tolerance_fails_with_the_best_error(command):
+    finished = command("abs(x)", "x,1,-2,2,\n", "--tolerance", 1e-9)
+    assert finished.status == 1
+    assert "best error" in finished.err
+    assert "Traceback" not in finished.err
+
+
+def test_the_check_compares_with_the_function_and_not_the_fit():
+    run = solve("exp(x0)", [1.0], degree=1)
+    assert not run.passed
+    assert run.check.details["expected"] == pytest.approx(math.e)
+    assert run.result["fit_error"] > 0.1
