@@ -22,6 +22,7 @@ DEGREE_RANGE = 2**-8, 2**24
 
 _WEIGHT_FRACTION, _ROOT_FRACTION = 22, 26  # a weight times a root is under 2**12: 60 bits in all
 _FEATURE_FRACTION = 30  # a normalised feature is under 1
+_LONGEST_ROW = 2**14  # shortening a row to this changes its normalised form by one part in as many
 _GAIN_FRACTION = 20  # an input, less its shift, is under 2**12
 
 
@@ -57,7 +58,9 @@ class PaddedGraph:
         if held:
             graph, scaling = held
             ids, weights = _padded_lists(graph)
-            features, gain, shift = scaling.columns(graph.features), scaling.gain, scaling.shift
+            features = (graph.features - scaling.offset) * scaling.factor
+            features /= np.maximum(np.abs(features).sum(axis=1, keepdims=True) / _LONGEST_ROW, 1)
+            gain, shift = scaling.gain, scaling.shift
         nodes, degree = sizes.nodes, sizes.links
         return cls(
             await share_ids(mpc, owner, ids, (nodes, degree), nodes),

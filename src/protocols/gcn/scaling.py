@@ -22,9 +22,6 @@ class Scaling:
     gain: float
     shift: np.ndarray
 
-    def columns(self, features: np.ndarray) -> np.ndarray:
-        return (features - self.offset) * self.factor
-
 
 def unit_rows(x: np.ndarray) -> np.ndarray:
     """Rows of L1 norm under 1. The 1 in the divisor keeps a trace of each row's length."""
@@ -69,10 +66,11 @@ def _even_columns(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     offset = np.median(features, axis=0)
     centred = features - offset
-    peak = np.maximum(centred.max(axis=0), -centred.min(axis=0))
+    peak = _usual_peak(centred)
     varies = peak > np.maximum(4 * np.spacing(np.abs(offset)), 1e-300)
     peak[~varies] = np.inf
-    centred /= peak  # so that no square overflows
+    centred /= peak
+    np.clip(centred, -1, 1, out=centred)
     lengths = np.abs(centred).mean(axis=0)
     centred -= centred.mean(axis=0)
     variance = np.einsum("ij,ij->j", centred, centred) / len(centred)
@@ -83,6 +81,15 @@ def _even_columns(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # The fewer the columns, the more a row's length tells, and the less `unit_rows` takes.
         factor *= math.sqrt(varies.sum()) / 4 / (factor @ lengths)
     return offset, factor / peak
+
+
+def _usual_peak(centred: np.ndarray) -> np.ndarray:
+    """Each column's largest magnitude, short of outliers that would flatten the rest of it."""
+    magnitudes = np.abs(centred.T, order="C")
+    magnitudes.sort()
+    outliers = (np.count_nonzero(magnitudes, axis=1) + 40) // 50
+    largest, usual = magnitudes[:, -1], magnitudes[np.arange(len(magnitudes)), -1 - outliers]
+    return np.clip(4 * usual, 1e-100 * largest, largest)
 
 
 def _spectral_norm(matrix: np.ndarray) -> float:

@@ -1,0 +1,115 @@
+import gzip
+import io
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.io
+from scipy import sparse
+
+from actors import BadInput
+from scenarios.gcn.dataset import load
+
+FEATURES = np.array([[1.5, 900], [9, 100], [2, 800], [8, 150], [5, 500], [1, 950]])
+MTX = "%%MatrixMarket matrix coordinate real general\n"
+
+
+def saved(save, matrix):
+    save(file := io.BytesIO(), matrix)
+    return file.getvalue()
+
+
+def test_a_folder_is_read(folder):
+    data = load(folder())
+    assert data.nodes == ["ana", "007", "7", "zoë", "=sum", "alone"]
+    assert (data.classes, data.graph.labels.tolist()) == (["blue", "red"], [1, 0])
+    assert data.graph.edges.tolist() == [[0, 2], [1, 3], [3, 4]]
+    assert (data.graph.weights * data.graph.unit).tolist() == [2, 4, 0.5]
+    assert data.accuracy(np.eye(2)[[1, 1, 1, 0, 0, 0]]) == {"train": 0.5, "val": 1, "test": 0.5}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"features_npy": saved(np.save, np.asfortranarray(FEATURES, np.float32))},
+        {"features_mtx": saved(scipy.io.mmwrite, FEATURES)},
+        {"features_mtx_gz": gzip.compress(saved(scipy.io.mmwrite, sparse.coo_array(FEATURES)))},
+        {"features_csv": "1,5;900\r\n9;100\r\n2;800\r\n8;150\r\n5;500\r\n1;950\r\n"},
+        {"features_csv": pd.DataFrame(FEATURES).to_csv()},
+        {
+            "features_csv": "Id,a,b\nalone,1,950\nana,1.5,900\n7,2,800\n"
+            "007,9,100\nzoë,8,150\n=sum,5,500"
+        },
+    ],
+)
+def test_features_come_in_any_form(folder, files):
+    data = load(folder(**{"features_csv": None} | files))
+    np.testing.assert_array_equal(data.graph.features, FEATURES)
+
+
+def test_repeats_reversals_and_loops_change_nothing(folder):
+    clean = load(folder(edges_csv="source,target\nana,7\n007,zoë\n"))
+    messy = load(folder(edges_csv="source,target\n7,ana\nana,7\nzoë,007\nana,7\nalone,alone\n"))
+    assert (clean.graph.adjacency != messy.graph.adjacency).nnz == 0
+    assert (len(messy.graph.edges), messy.notes) == (2, [])
+
+
+def test_what_was_decided_for_the_user_is_noted(folder):
+    nodes = "node,label,split\na,x,Train\nb,,train\nc,y,validation\nd,,NA\ne,,\nf,,\n"
+    data = load(folder(nodes_csv=nodes, edges_csv="source,target,weight\na,b,1\nb,a,3\n"))
+    assert {split: list(members) for split, members in data.splits.items()} == {
+        "train": [0],
+        "val": [2],
+    }
+    assert ["no label" in data.notes[0], "its largest" in data.notes[1]] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (
+            {"edges_csv": "source,target\nana,7\nana,bob\n"},
+            "edges.csv, line 3.*'bob' is an unknown",
+        ),
+        ({"edges_csv": "source,target,weight\nana,7,-2\n"}, "line 2.*'-2' is a negative weight"),
+        ({"edges_csv": "source,target,weight\nana,7,inf\n"}, "line 2.*infinite"),
+        ({"edges_csv": None}, "has no edges.csv"),
+        ({"nodes_csv": "node,label,split\na,x,test\nb,,train\n"}, "nodes.csv: no training node"),
+        ({"nodes_csv": "node,label,split\n"}, "no training node"),
+        ({"nodes_csv": "node,label,split\na,x,train\na,y,test\n"}, "line 3.*'a' is listed twice"),
+        ({"nodes_csv": "node,label,split\na,x,trian\n"}, "line 2.*'trian' is not train"),
+        ({"features_csv": "a\n1\n2\n"}, "features.csv has 2 rows, and there are 6 nodes"),
+        ({"features_csv": "a,b\n" + "1,2\n" * 5 + "1,\n"}, "line 7, column 'b'.*missing"),
+        ({"features_npy": b""}, "both features.csv and features.npy"),
+        ({"features_csv": None, "features_npy": b"junk"}, "features.npy: "),
+        ({"features_csv": None, "features_npy": saved(np.save, np.array([{}]))}, "features.npy: "),
+        ({"features_csv": None, "features_npy": saved(np.save, FEATURES * np.nan)}, "node 'ana'"),
+        ({"features_csv": None, "features_mtx": MTX + "6 2 1\n9 1 1\n"}, "features.mtx: Line 3"),
+        ({"features_csv": None, "features_mtx": MTX + "6 1000000000 0\n"}, "limit.* 600 GB"),
+    ],
+)
+def test_bad_input_is_named(folder, files, message):
+    with pytest.raises(BadInput, match=message):
+        load(folder(**files))
+
+
+@pytest.mark.parametrize("frame", [dict, pd.DataFrame, pl.DataFrame])
+def test_tables_in_memory_keep_their_types(frame):
+    nodes = frame({"node": [10, 20, 30], "label": [True, None, False]})
+    data = load({"nodes": nodes, "edges": np.array([[30, 10]]), "features": sparse.eye_array(3)})
+    assert (data.nodes, data.classes) == ([10, 20, 30], [False, True])
+    assert (data.graph.training.tolist(), data.graph.edges.tolist()) == ([0, 2], [[0, 2]])
+
+
+def test_a_networkx_graph_keeps_its_nodes():
+    graph = nx.MultiDiGraph([((0, 1), 1, {"weight": 3}), (1, "1"), ("1", 1)])
+    with pytest.raises(BadInput, match=r"node \(0, 1\) has no attribute 'features'"):
+        load(graph)
+    nx.set_node_attributes(graph, {node: [i, 2] for i, node in enumerate(graph)}, "features")
+    nx.set_node_attributes(graph, {1: 5, "1": 6}, "label")
+    data = load(graph)
+    assert (data.nodes, data.classes) == ([(0, 1), 1, "1"], [5, 6])
+    assert (data.graph.weights * data.graph.unit).tolist() == [3, 1]
+    assert data.graph.features.tolist() == [[0, 2], [1, 2], [2, 2]]
