@@ -97,13 +97,11 @@ class DenseBlock:
 def block_is_cheaper(sizes: Sizes, epochs: int) -> bool:
     """Whether the dense block beats the edge list in both bytes and compute, and fits in memory.
 
-    An entry of the block is two words, once. An arc is 18 words for each column and epoch, and
-    takes as long as about 100 entries.
+    An entry of the block is two words, once. An arc's column is 18 words in each epoch, and takes
+    about as long as 24 entries do.
     """
-    entries, arcs = sizes.training * sizes.nodes, 2 * sizes.links + sizes.nodes
-    return entries <= min(
-        9 * arcs * min(sizes.classes, HIDDEN) * epochs, 100 * arcs, _MOST_BLOCK_WORDS
-    )
+    cells = (2 * sizes.links + sizes.nodes) * min(sizes.classes, HIDDEN)
+    return sizes.training * sizes.nodes <= min(9 * epochs * cells, 24 * cells, _MOST_BLOCK_WORDS)
 
 
 def _sorted_arcs(graph: Graph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -73,7 +73,8 @@ class Graph:
         return self.labels[:, None] == np.arange(self.labels.max() + 1)
 
     def sizes(self, links: int) -> Sizes:
-        return Sizes(*self.features.shape, int(self.labels.max()) + 1, len(self.training), links)
+        classes = int(self.labels.max()) + 1
+        return Sizes(self.nodes, self.features.shape[1], classes, len(self.training), links)
 
     def arcs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Sources, targets and weights: of the edges, then of their reverses, then of the loops."""

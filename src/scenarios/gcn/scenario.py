@@ -13,7 +13,6 @@ from actors import BadInput, Program
 from protocols.gcn.padded import check_padded
 from protocols.gcn.parties import OWNER, SERVERS, Settings, Trained, owner, server
 from protocols.sharing.schemes import SCHEMES
-from scenarios.gcn.check import check_training
 from scenarios.options import option
 from scenarios.outputs import OutputFolder
 from scenarios.scenario import Check, Scenario
@@ -81,6 +80,8 @@ class Gcn(Scenario):
         return {"predictions": self._predictions(returned), "accuracy": accuracy}
 
     def check(self, returned: Mapping[str, Any]) -> Check:
+        from scenarios.gcn.check import check_training
+
         return check_training(self.dataset, returned[OWNER], self.epochs)
 
     def notes(self) -> list[str]:
