@@ -2,7 +2,7 @@
 
 A frame is the length of its head (4 bytes), the head, and then raw buffers, each at a multiple
 of 8 bytes so that arrays are used in place. The head is MessagePack: the lane, the depth and
-the value's outline, in which whatever MessagePack has no type for is a list led by a tag.
+the value's outline, in which an int is bytes, and a container or a buffer is a list led by a tag.
 """
 
 import ast
@@ -22,6 +22,7 @@ from netsim.transport import MAX_FRAME
 MAX_NESTING = 100
 
 _LIST, _TUPLE, _DICT, _ARRAY, _SCALAR, _BYTES, _BIG_INT = range(7)
+_INT_BYTES = 9  # MessagePack's own integers vary in length, which would show their magnitude
 _HEAD_LENGTH = struct.Struct("<I")
 _FIXED_SIZES = {type(None): 0, bool: 1, float: 8}
 
@@ -76,6 +77,8 @@ def decode(sender: str, head: Head, frame: Frame) -> Any:
     outline = head.outline
     if type(outline) in _PLAIN:
         return outline
+    if type(outline) is bytes:
+        return int.from_bytes(outline, signed=True)
     try:
         reader = _Reader(frame)
         value = reader.rebuild(outline, MAX_NESTING)
@@ -94,8 +97,8 @@ def _outline(value: Any, buffers: list[np.ndarray], levels: int) -> tuple[Any, i
         return [_ARRAY, _name_dtype(value.dtype), *value.shape], value.nbytes
     if kind is int:
         bits = value.bit_length()
-        if bits < 64:
-            return value, 8
+        if bits <= 64:
+            return value.to_bytes(_INT_BYTES, signed=True), 8
         size = -(-bits // 64) * 8
         buffers.append(np.frombuffer(abs(value).to_bytes(size, "little"), np.uint8))
         return [_BIG_INT, size, value < 0], size
@@ -136,7 +139,7 @@ def _outline_container(value: Any, buffers: list[np.ndarray], levels: int) -> tu
     return outline, payload
 
 
-_PLAIN = frozenset({int, str, *_FIXED_SIZES})
+_PLAIN = frozenset({str, *_FIXED_SIZES})
 
 
 class _Reader:
@@ -151,6 +154,8 @@ class _Reader:
     def rebuild(self, outline: Any, levels: int) -> Any:
         if type(outline) in _PLAIN:
             return outline
+        if type(outline) is bytes:
+            return int.from_bytes(outline, signed=True)
         if type(outline) is not list:
             raise ValueError("it holds a value of an unknown type")
         tag = outline[0]

@@ -64,7 +64,7 @@ def report_error(error: Exception) -> int:
         traceback.print_exception(cause)
     elif cause:
         message = f"{_users_line(cause)}{message}"
-    print(f"error: {message}", file=sys.stderr)
+    print(f"error: {message}", *getattr(error, "__notes__", ()), sep="\n  ", file=sys.stderr)
     return status
 
 

@@ -67,6 +67,11 @@ def test_payload_counts_values_and_not_framing(value, size):
     assert identity(decode(frame)) == identity(value)
 
 
+def test_a_frames_length_does_not_show_the_magnitude_of_a_word():
+    words = [0, -1, 300, 2**63, 2**64 - 1, 1 - 2**64]
+    assert len({len(codec.encode("", 1, [word])[0]) for word in words}) == 1
+
+
 def test_arrays_arrive_aligned_and_writable():
     _, array = decode(codec.encode("odd", 1, [b"x", np.arange(3)])[0])
     assert array.flags.aligned
