@@ -47,14 +47,19 @@ class Trained:
 def programs(graph: Graph, settings: Settings) -> dict[str, Program]:
     """All four parties, for `actors.run`."""
     servers = dict.fromkeys(SERVERS, partial(server, settings=settings))
-    return {OWNER: partial(owner, graph=graph, settings=settings), **servers}
+    return {OWNER: owner_program(graph, settings), **servers}
+
+
+def owner_program(graph: Graph, settings: Settings) -> Program:
+    """`owner`, for a graph that the method can take."""
+    if settings.method == "padded":
+        check_padded(graph, settings.epochs)
+    return partial(owner, graph=graph, settings=settings)
 
 
 async def owner(me: Party, graph: Graph, settings: Settings) -> Trained:
     """Shares the graph and the initial weights, and then only waits for the result."""
     padded = settings.method == "padded"
-    if padded:
-        check_padded(graph, settings.epochs)
     with me.phase("setup"):
         sizes = graph.sizes(largest_degree(graph) if padded else len(graph.edges))
         for name in SERVERS:

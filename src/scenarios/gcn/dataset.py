@@ -26,6 +26,7 @@ _SPLIT_WORDS = {split: split for split in SPLITS} | {
     "validation": "val",
     "testing": "test",
 }
+_ABSENT = [*MISSING, "nan"]
 _FILES = {"nodes": [".csv"], "edges": [".csv"], "features": [".mtx", ".csv", ".npy"]}
 _NODE_NAMES = {"node": ID_NAMES, "label": ["class", "y"], "split": ["set"]}
 _EDGE_NAMES = {"source": ["src", "from"], "target": ["dst", "to"], "weight": ["weights", "w"]}
@@ -85,14 +86,17 @@ def _from_networkx(graph: Any) -> Dataset:
     if any("split" in held for held in attributes):
         columns["split"] = [held.get("split") for held in attributes]
     edges = [(names[a], names[b], weight) for a, b, weight in graph.edges(data="weight")]
-    features = [np.ravel(held["features"]) for held in attributes]
+    try:
+        features = np.array([np.ravel(held["features"]) for held in attributes], float)
+    except (TypeError, ValueError):
+        raise BadInput("the attribute 'features' must be as many numbers at every node") from None
     dataset = _from_tables(columns, [list(_EDGE_NAMES), *edges], features)
     return replace(dataset, nodes=nodes)
 
 
 def _from_tables(nodes: Any, edges: Any, features: Any) -> Dataset:
     table, notes = read_table(nodes, _NODE_NAMES, label="nodes"), []
-    ids, labels = table.text("node"), table.text("label", optional=True)
+    ids, labels = table.text("node"), _labels(table)
     table.refuse(~ids.is_first_distinct(), "is listed twice", "node")
     labelled = labels.is_not_null().to_numpy()
     if table.find("split") is None:
@@ -126,17 +130,29 @@ def _from_tables(nodes: Any, edges: Any, features: Any) -> Dataset:
 
 
 def _as_given(source: Any, table: Table, column: str, rows: np.ndarray) -> list[Any]:
-    """A file's cells stay text; those of a frame or a dict of columns keep their types."""
-    if not (isinstance(source, Mapping) or hasattr(source, "columns")):
-        return table.text(column, optional=True).gather(rows).to_list()
-    cells = source[list(getattr(source, "columns", source))[table.position(column)]]
-    cells = cells.tolist() if hasattr(cells, "tolist") else list(cells)
-    return [cells[row] for row in rows]
+    """The cells of a frame, a dict of columns or a matrix keep their types; others are text."""
+    cells: Any
+    if isinstance(source, np.ndarray) and source.ndim == 2:
+        cells = source[:, table.position(column)]
+    elif isinstance(source, Mapping) or hasattr(source, "columns"):
+        cells = source[list(getattr(source, "columns", source))[table.position(column)]]
+    else:
+        cells = table.text(column, optional=True).to_list()
+    values = cells.tolist() if hasattr(cells, "tolist") else list(cells)
+    return [values[row] for row in rows]
+
+
+def _labels(table: Table) -> pl.Series:
+    """Null where there is none. Among numbers that includes NA, which among words is a class."""
+    labels = table.text("label", optional=True)
+    present = labels.set(labels.str.to_lowercase().is_in(_ABSENT).fill_null(True), None)
+    numbers = present.cast(pl.Float64, strict=False)
+    return present if numbers.count() == present.count() else labels
 
 
 def _splits(table: Table) -> np.ndarray:
     words = table.text("split", optional=True).fill_null("").str.to_lowercase()
-    known = dict.fromkeys([*MISSING, "nan"], "") | _SPLIT_WORDS
+    known = dict.fromkeys(_ABSENT, "") | _SPLIT_WORDS
     table.refuse(~words.is_in(list(known)), "is not train, val, test or empty", "split")
     return words.replace(known).to_numpy()
 

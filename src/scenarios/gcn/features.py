@@ -52,13 +52,15 @@ def _read_matrix(path: Path) -> Any:
 
 def _from_table(source: Any, ids: pl.Series) -> np.ndarray:
     """A first column that is named as the nodes' ids are is no feature: it gives the order."""
-    table = read_table(source, {"node": ID_NAMES}, numeric=True, label="features")
+    table = read_table(source, {"node": ID_NAMES}, label="features")
     keyed = table.header is not None and table.find("node") == 0
     columns = range(keyed, table.width)
-    _check_shape(table.origin, (len(table), len(columns)), len(ids))
     matrix = table.matrix(columns)
     for row, column in np.argwhere(~(np.abs(matrix) < _LARGEST))[:1]:
         raise table.error(row, f"the feature {_NOT_FINITE}", columns[column])
+    if len(matrix) == len(ids) + 1 and np.array_equal(matrix[0], np.arange(table.width)):
+        matrix = matrix[1:]  # pandas' numbers for unnamed columns, which only the count can tell
+    _check_shape(table.origin, matrix.shape, len(ids))
     if not keyed:
         return matrix
     keys = table.text(0)

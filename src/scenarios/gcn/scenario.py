@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from actors import BadInput, Program
-from protocols.gcn.padded import check_padded
-from protocols.gcn.parties import OWNER, SERVERS, Settings, Trained, owner, server
+from protocols.gcn.parties import OWNER, SERVERS, Settings, Trained, owner_program, server
 from protocols.sharing.schemes import SCHEMES
 from scenarios.options import option
 from scenarios.outputs import OutputFolder
@@ -65,11 +64,9 @@ class Gcn(Scenario):
 
     def program(self, role: str) -> Program:
         settings = Settings(self.epochs, self.method, self.scheme)
-        if role != OWNER:
-            return partial(server, settings=settings)
-        if self.method == "padded":
-            check_padded(self.dataset.graph, self.epochs)
-        return partial(owner, graph=self.dataset.graph, settings=settings)
+        if role == OWNER:
+            return owner_program(self.dataset.graph, settings)
+        return partial(server, settings=settings)
 
     def output(self, role: str, returned: Any) -> dict[str, Any]:
         if role != OWNER:

@@ -49,6 +49,13 @@ def test_features_come_in_any_form(folder, files):
     np.testing.assert_array_equal(data.graph.features, FEATURES)
 
 
+@pytest.mark.parametrize("header", [True, False])
+def test_the_count_of_nodes_tells_pandas_header_from_a_row(folder, header):
+    counts = np.arange(18).reshape(6, 3)
+    data = load(folder(features_csv=pd.DataFrame(counts).to_csv(index=False, header=header)))
+    np.testing.assert_array_equal(data.graph.features, counts)
+
+
 def test_repeats_reversals_and_loops_change_nothing(folder):
     clean = load(folder(edges_csv="source,target\nana,7\n007,zoë\n"))
     messy = load(folder(edges_csv="source,target\n7,ana\nana,7\nzoë,007\nana,7\nalone,alone\n"))
@@ -64,6 +71,12 @@ def test_what_was_decided_for_the_user_is_noted(folder):
         "val": [2],
     }
     assert ["no label" in data.notes[0], "its largest" in data.notes[1]] == [True, True]
+
+
+@pytest.mark.parametrize(("label", "classes"), [("3", ["3"]), ("EU", ["EU", "NA"])])
+def test_na_is_no_label_among_numbers(label, classes):
+    nodes = {"node": ["a", "b", "c"], "label": [label, "NA", None]}
+    assert load({"nodes": nodes, "edges": [], "features": np.eye(3)}).classes == classes
 
 
 @pytest.mark.parametrize(
