@@ -3,8 +3,6 @@
 import json
 import resource
 from argparse import ArgumentParser
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -105,7 +103,9 @@ def traversals(_: Any) -> None:
     for splits in (167, 2_000, 20_000):
         layout = lay_out(load_model(fitted_tree(splits)[0]).forest)
         for name, kind in TRAVERSALS.items():
-            runs = [traverse(kind, layout, 100) for _ in range(1 if splits > 2_000 else 3)]
+            if kind is TraversalMatrix and splits > 2_000:
+                continue  # it would take 4 GB of memory
+            runs = [traverse(kind, layout, 100) for _ in range(3)]
             best = min(runs, key=lambda each: each.cpu_seconds)
             setup, online = best.phases["share"], best.phases["online"]
             row(
@@ -135,28 +135,32 @@ def traverse(kind: Any, layout: Any, rows: int) -> actors.Cost:
     (traversal, mask), (_, masked) = outcome.results["provider"], outcome.results["client"]
     leaves = rng.choice(sizes.leaves, 50)
     places = traversal.place_of_leaf[leaves] if kind is Subtrees else leaves
-    assert not ring.reduce((mask + masked)[places] - turns(layout.spans, leaves) @ right).any()
+    assert not np.any(
+        ((mask + masked)[places] - turns(layout.spans, leaves) @ right) % 2**ring.bits
+    )
     return outcome.cost
 
 
 def forest(_: Any) -> None:
+    """It runs first, so that the peak of memory is its own."""
     header("100 trees of depth 6, 10,000 rows", "Splits", "Bytes a query", "CPU s", "Peak GB")
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:  # so that the peak is its own
-        row("random forest, 10 classes", *pool.submit(_forest_figures).result())
-
-
-def _forest_figures() -> list[Any]:
     rows = rng.normal(size=(10_000, 64))
-    model = RandomForestClassifier(100, max_depth=6, random_state=0)
-    model.fit(rows, rows[:, :10].argmax(axis=1))
+    model = RandomForestClassifier(100, max_depth=6, min_samples_leaf=40, random_state=0)
+    model.fit(rows, rng.integers(10, size=len(rows)))
     spent = cost(1, model=model, data=rows)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     splits = sum(int(tree.get_n_leaves()) - 1 for tree in model.estimators_)
-    return [splits, spent.bytes / len(rows), f"{spent.cpu_seconds:.1f}", f"{peak:.1f}"]
+    row(
+        "random forest, 10 classes",
+        splits,
+        spent.bytes / len(rows),
+        f"{spent.cpu_seconds:.1f}",
+        f"{peak:.1f}",
+    )
 
 
 if __name__ == "__main__":
-    tables = {each.__name__: each for each in (digits, published, growth, traversals, forest)}
+    tables = {each.__name__: each for each in (forest, digits, published, growth, traversals)}
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=list(tables), help=", ".join(tables))
     parser.add_argument("--trees", type=Path, help="a folder of trees in the plain JSON format")

@@ -7,10 +7,13 @@ padded to what any tree with as many splits could need, so about 4·N^1.5 entrie
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
+from protocols.arrays.shared import Shared
 from protocols.kernels.matmul import matmul
+from protocols.sharing.trio import Trio
 from protocols.tree.maps import (
     CLIENT,
     HELPER,
@@ -21,6 +24,7 @@ from protocols.tree.maps import (
     from_terms,
     hand_over,
 )
+from protocols.tree.sizes import Sizes
 
 
 def divide(spans: np.ndarray, size: int) -> list[list[int]]:
@@ -53,7 +57,7 @@ class Subtrees:
     """At the provider, for checking."""
 
     @classmethod
-    async def share(cls, mpc, sizes, spans):
+    async def share(cls, mpc: Trio, sizes: Sizes, spans: np.ndarray | None) -> Self:
         splits, ring, size = sizes.splits, sizes.path_ring, math.isqrt(sizes.splits) + 1
         count = 2 * splits // size + 1
         slots = splits + np.arange(count * size).reshape(count, size)  # rows of zeros, at first
@@ -75,7 +79,7 @@ class Subtrees:
             place,
         )
 
-    async def sums(self, mpc, right):
+    async def sums(self, mpc: Trio, right: Shared) -> np.ndarray:
         ring, rows, (count, _, size) = right.ring, right.shape[1], self.within.shape
         known = await blind(mpc, right)
         padded = np.concatenate([known, np.zeros((count * size, rows), ring.dtype)])

@@ -22,7 +22,8 @@ from protocols.tree.maps import (
 )
 from protocols.tree.sizes import Sizes
 
-_DIGIT_BITS = 4  # a round fewer than three, for a tenth more bytes
+_DIGIT_BITS = {32: 3, 64: 4}
+"""By float width: the narrowest, and so cheapest, digits that join in four rounds."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ class Splits:
         known = await self.mapping.select(mpc, keys)
         if self.threshold is not None:
             known -= (self.threshold + 1).view(np.uint64)[:, None]
-        right = ~await mpc.sign_bit(from_blinded(mpc, known, ring), _DIGIT_BITS)
+        right = ~await mpc.sign_bit(from_blinded(mpc, known, ring), _DIGIT_BITS[sizes.float_bits])
         return right if by_category is None else right ^ by_category
 
     async def _look_up(

@@ -106,7 +106,7 @@ def _trees_in_use(learner: Any, groups: int) -> tuple[Any, list[tuple[Any, float
     if (best := learner["attributes"].get("best_iteration")) is not None:
         in_a_round = groups * int(stored["gbtree_model_param"].get("num_parallel_tree", 1))
         count = min(count, (int(best) + 1) * in_a_round)
-    weights = np.float32(booster.get("weight_drop", stored.get("weight_drop", np.ones(count))))
+    weights = np.array(booster.get("weight_drop", np.ones(count)), np.float32)
     order = np.argsort(stored["tree_info"][:count], kind="stable").reshape(groups, -1).T
     return stored, [(stored["trees"][i], float(weights[i])) for i in order.flat]
 

@@ -1,0 +1,135 @@
+import numpy as np
+import pytest
+import skops.io
+from sklearn import ensemble as e
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier
+
+import scenarios
+from actors import BadInput
+
+# To look for NaN, scikit-learn adds up its input, which overflows at the edge of float32.
+pytestmark = pytest.mark.filterwarnings("ignore:invalid value encountered in reduce")
+
+
+def fit(model, rows, target):
+    return clone(model).set_params(random_state=0).fit(rows, target)
+
+
+@pytest.mark.parametrize("target", ["binary", "classes"])
+@pytest.mark.parametrize(
+    ("model", "training", "queries"),
+    [
+        (DecisionTreeClassifier(), "holed", "missing"),
+        (DecisionTreeClassifier(), "full", "missing"),
+        (ExtraTreeClassifier(max_depth=3), "holed", "missing"),
+        (e.RandomForestClassifier(4), "holed", "missing"),
+        (e.ExtraTreesClassifier(3, max_depth=4), "holed", "missing"),
+        (e.GradientBoostingClassifier(n_estimators=3), "full", "finite"),
+        (e.GradientBoostingClassifier(n_estimators=1, init="zero"), "full", "finite"),
+        (e.GradientBoostingClassifier(n_estimators=2, init=DummyClassifier()), "full", "finite"),
+        (e.HistGradientBoostingClassifier(max_iter=4), "holed", "extreme"),
+    ],
+    ids=str,
+)
+def test_classifiers(model, training, queries, target, sample, agrees):
+    labels = np.array(["no", "=yes", "07"])[getattr(sample, target)]
+    model = fit(model, getattr(sample, training), labels)
+    assert set(agrees(model, getattr(sample, queries)).result) == {"predictions"}
+    agrees(model, getattr(sample, queries), probabilities=True)
+
+
+@pytest.mark.parametrize("scale", [1e-20, 1, 1e20])
+def test_regression_keeps_its_precision_at_any_scale(scale, sample, agrees):
+    forest = fit(e.RandomForestRegressor(3), sample.holed, sample.real * scale)
+    assert agrees(forest, sample.missing).check.details["max_error"] < 1e-13 * scale
+    tree = fit(DecisionTreeRegressor(), sample.holed, sample.real * scale)
+    assert agrees(tree, sample.missing).check.details["max_error"] == 0
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        e.ExtraTreesRegressor(2),
+        e.GradientBoostingRegressor(n_estimators=3, loss="huber"),
+        e.GradientBoostingRegressor(n_estimators=3, loss="quantile"),
+        e.HistGradientBoostingRegressor(max_iter=3, loss="poisson"),
+        e.HistGradientBoostingRegressor(max_iter=3, loss="gamma"),
+    ],
+    ids=str,
+)
+def test_losses_and_links(model, sample, agrees):
+    agrees(fit(model, sample.full, sample.positive), sample.finite)
+
+
+def test_the_exponential_loss_doubles_the_score(sample, agrees):
+    model = e.GradientBoostingClassifier(n_estimators=3, loss="exponential")
+    agrees(fit(model, sample.full, sample.binary), sample.finite, probabilities=True)
+
+
+def test_trees_compare_float32_with_a_float64_threshold(sample, agrees, around):
+    model = fit(DecisionTreeRegressor(), sample.full, sample.real)
+    agrees(model, around(model.tree_.threshold))
+
+
+def test_histogram_boosting_compares_float64(sample, agrees, around):
+    model = fit(e.HistGradientBoostingRegressor(max_iter=4), sample.full, sample.real)
+    agrees(model, around([t for (tree,) in model._predictors for t in tree.nodes["num_threshold"]]))
+
+
+@pytest.mark.parametrize("probabilities", [False, True])
+@pytest.mark.parametrize(
+    ("model", "winner"),
+    [
+        (DecisionTreeClassifier(), 0),
+        (e.RandomForestClassifier(2, bootstrap=False), 0),
+        (e.GradientBoostingClassifier(n_estimators=1), 1),
+        (e.GradientBoostingClassifier(n_estimators=2), 1),
+        (e.HistGradientBoostingClassifier(max_iter=2), 0),
+    ],
+    ids=str,
+)
+def test_lone_leaves_and_each_models_rule_for_ties(model, winner, probabilities, agrees):
+    rows = np.zeros((4, 1))
+    run = agrees(fit(model, rows, [0, 1, 0, 1]), rows, probabilities=probabilities)
+    assert run.result["predictions"] == [winner] * 4
+
+
+@pytest.mark.parametrize("labels", [[True, False], [2.0, -1.0], [5, 5]])
+def test_labels_keep_their_type(labels, agrees):
+    agrees(fit(e.RandomForestClassifier(2, bootstrap=False), [[0], [1]], labels), [[0], [1]])
+
+
+def test_categories_from_a_skops_file_and_columns_in_another_order(frame, agrees, tmp_path):
+    table, target, unseen = frame
+    model = fit(e.HistGradientBoostingRegressor(max_iter=5), table, target)
+    skops.io.dump(model, tmp_path / "model.skops")
+    for rows in (table, unseen):
+        rows.assign(note="x")[["band", "note", "town", "net income"]].to_csv(tmp_path / "rows.csv")
+        agrees(model, rows, tmp_path / "model.skops", tmp_path / "rows.csv")
+
+
+def test_what_is_not_supported_is_refused_by_name(sample):
+    x, y = sample.full, sample.real
+    refused = {
+        "multi-output DecisionTreeRegressor": DecisionTreeRegressor().fit(x, x),
+        "init=LinearRegression": e.GradientBoostingRegressor(
+            n_estimators=1, init=LinearRegression()
+        ).fit(x, y),
+        "AdaBoostRegressor is not": e.AdaBoostRegressor(n_estimators=1).fit(x, y),
+        "Pipeline is not": make_pipeline(DecisionTreeRegressor()).fit(x, y),
+        "has not been fitted": DecisionTreeRegressor(),
+    }
+    for words, model in refused.items():
+        with pytest.raises(BadInput, match=words):
+            scenarios.run("tree", model=model, data=x)
+
+
+@pytest.mark.parametrize(("cell", "words"), [(np.nan, "is missing"), (1e39, "float32")])
+def test_values_that_the_library_refuses_are_refused(cell, words, sample):
+    model = fit(e.GradientBoostingRegressor(n_estimators=1), sample.full, sample.real)
+    with pytest.raises(BadInput, match=f"row 2, column 3: .*{words}"):
+        scenarios.run("tree", model=model, data=[[0, 0, 0, 0], [0, 0, cell, 0]])
