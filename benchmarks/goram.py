@@ -29,7 +29,7 @@ def run(network: str = "lan", **options: Any) -> Run:
 
 
 def each_query(graph: Any, side: int, method: str, network: str) -> dict[str, Figures]:
-    """Means over a stash's worth of queries and one more, with the reshuffle spread over a stash."""
+    """Means over enough queries to overflow the stash, with the reshuffle spread over a stash."""
     stashes = {kind: side if kind == "edge" else math.isqrt(side - 1) + 1 for kind in QUERIES}
     queries = [QUERIES[kind] for kind, stash in stashes.items() for _ in range(stash + 1)]
     phases = run(network, graph=graph, queries=queries, method=method).cost.phases
@@ -88,7 +88,7 @@ if __name__ == "__main__":
     run(method="oram")  # loads the kernels
     compare_methods(args.graph.name, args.graph)
     build(args.graph)
+    if args.large:
+        large()  # first, since the peak of memory is the whole process's
     for edges in (10**4, 10**7) if args.large else (10**4,):
         compare_methods(f"{edges:,} generated edges", generate(edges // 10, edges, 1, timed=False))
-    if args.large:
-        large()

@@ -151,10 +151,20 @@ class Layout:
     @property
     def share_bytes(self) -> int:
         """Two summands of the rows and of the blocks."""
-        grid, width = self.grid, self.grid.edge_ring.bits
-        block = -(-width * -(-self.block_length // 8) // 8) * 8
+        grid = self.grid
         log = self.log_length * (grid.source_ring.bits + TIME_BITS * self.timed)
-        return 2 * grid.blocks * (grid.blocks * block + (self.row_length * width + log) // 8)
+        row = (self.row_length * grid.edge_ring.bits + log) // 8
+        return 2 * grid.blocks * (row + grid.blocks * self._block_bytes)
+
+    @property
+    def longest_cycle(self) -> int:
+        """Its edges are matched at once, each with its selection vectors and copies of a block."""
+        return max(MAX_SHARE_BYTES // (3 * self.grid.blocks**2 + 6 * self._block_bytes), 1)
+
+    @property
+    def _block_bytes(self) -> int:
+        """Planes are whole bytes, and an item whole words."""
+        return -(-self.grid.edge_ring.bits * -(-self.block_length // 8) // 8) * 8
 
     def batches(self) -> list[range]:
         """The rows that are built together, few enough to bound the memory that it takes."""

@@ -62,8 +62,7 @@ async def client(me: Party, vertices: int, queries: Sequence[Query]) -> list[Any
         mpc = await replicated(me, SERVERS)
         await mpc.admit(me.name)
         layout = await _receive_layout(me, vertices)
-        if not layout.timed and any(query.kind == "range" for query in queries):
-            raise BadInput("a range query needs times, and some provider's edges have none")
+        _check_queries(layout, queries)
         for name in SERVERS:  # wait out the build, so that no query is charged for it
             await me.recv(name)
     answers = []
@@ -76,6 +75,17 @@ async def client(me: Party, vertices: int, queries: Sequence[Query]) -> list[Any
         for name in SERVERS:
             await me.send(name, None)
     return answers
+
+
+def _check_queries(layout: Layout, queries: Sequence[Query]) -> None:
+    for number, query in enumerate(queries, 1):
+        if query.kind == "range" and not layout.timed:
+            raise BadInput(f"query {number}: range needs times, and a provider's edges have none")
+        if query.reads > layout.longest_cycle:
+            raise BadInput(
+                f"query {number}: a cycle of {query.reads:,} vertices is over the limit of "
+                f"{layout.longest_cycle:,} for blocks of {layout.block_length:,} entries"
+            )
 
 
 async def _plan(me: Party, vertices: int, method: type[Fetcher], blocks: int | None) -> Layout:

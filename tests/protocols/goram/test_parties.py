@@ -79,6 +79,12 @@ def test_a_build_in_batches_gives_the_same_answers(monkeypatch):
     assert outcome.results[CLIENT] == [by_networkx(30, pieces, query) for query in asked]
 
 
+def test_a_cycle_that_would_not_fit_in_memory_is_refused(monkeypatch):
+    monkeypatch.setattr(layout, "MAX_SHARE_BYTES", 200)
+    with pytest.raises(actors.PartyError, match=r"query 2: a cycle of 4 vertices .* limit of 3"):
+        run(2, [[(0, 1, 0, 0)]], [Query("cycle", (0,) * 3), Query("cycle", (0,) * 4)])
+
+
 @pytest.mark.parametrize("size", [14, 15, 16, 31, 32, 255, 256])
 def test_a_row_in_which_every_entry_matches_does_not_overflow_the_sum(size):
     star = [(0, v, 1, 0) for v in range(size)]

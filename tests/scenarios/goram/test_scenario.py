@@ -164,7 +164,7 @@ def test_each_role_runs_from_its_own_inputs_alone():
     assert apart["client"].output("client", returned) == {"answers": [["b", "c"], 3]}
 
     asks_range = Goram.create(vertices=list("abcd"), queries=["range a 0 1"]).program("client")
-    with pytest.raises(actors.PartyError, match="range query needs times"):
+    with pytest.raises(actors.PartyError, match="query 1: range needs times"):
         actors.run(programs | {"client": asks_range})
     with pytest.raises(BadInput, match="needs --vertices"):
         Goram.create(**own["provider-1"]).check_roles(list(own))
