@@ -80,7 +80,7 @@ def extreme(node: Node, box: Box, sign: int, slack: float = 1e-3) -> Extreme:
     A box is dropped once it cannot beat the best value by `slack` of the values' spread.
     """
     names = sorted(node.names)
-    lows, highs = np.array([box[name] for name in names]).T[:, :, None]
+    lows, highs = np.array([box[name] for name in names], float).T[:, :, None]
     best, worst, bound, point = -np.inf, np.inf, -np.inf, lows[:, 0]
     for step in range(min(20 * len(names), max(2, _WORK // len(node.walk())), 120)):
         probes = np.hstack([lows / 2 + highs / 2, lows, highs])
@@ -154,11 +154,19 @@ def _outside_domain(node: Node, intervals: dict[Node, Interval], box: Box) -> st
         return None
     low, high = _reached(argument, box)
     rounding = _ROUNDING * max(-low, high)
-    if no_negative and low < -rounding:
+    if no_negative and low < 0 and (low < -rounding or _is_surely_negative(argument, box)):
         return f"{ex.shorten(argument.text)} falls to {low:.6g}"
     if no_zero and low <= rounding and high >= -rounding:
         return f"{ex.shorten(argument.text)} reaches 0"
     return None
+
+
+def _is_surely_negative(node: Node, box: Box) -> bool:
+    """Whether its least value stays below zero when the numbers move by their rounding."""
+    point = extreme(node, box, -1, slack=0).point
+    blur = {name: _ROUNDING * max(map(abs, box[name])) for name in point}
+    near = {name: (x - blur[name], x + blur[name]) for name, x in point.items()}
+    return bool(enclose(node, near)[node][1] < 0)
 
 
 def _reached(node: Node, box: Box) -> tuple[float, float]:

@@ -98,6 +98,7 @@ def test_intervals_hold_every_value(text):
         ("1 / (x^2 - 0.6*x + 0.09)", "reaches 0"),
         ("log(x^2 + y^2)", "reaches 0"),
         ("sqrt(x + 0.999999999)", "falls to -1e-09"),
+        ("sqrt(exp(30*x) - 1)", "falls to -1"),
         ("tan(x)", "its cosine reaches 0"),
         ("x^y", "undefined"),
         ("exp(500 * x)", "too large"),
