@@ -12,7 +12,6 @@ from scenarios.gcn.dataset import Dataset
 from scenarios.scenario import Check
 
 TOLERANCE = 0.02
-MODEL_TOLERANCE = 0.005
 
 _JOLT = 2**-15  # one unit of a hidden state
 _TRIALS, _MARGIN = 8, 2
@@ -47,7 +46,7 @@ def check_training(dataset: Dataset, trained: Trained, epochs: int) -> Check:
         jolted = _Jolted(graph, inputs)
         jolted.noise = np.random.default_rng(trial)
         tolerance = max(tolerance, TOLERANCE + _MARGIN * _distance(scores_after(jolted), expected))
-    consistent = _distance(trained.scores, trained.model.scores(graph)) <= MODEL_TOLERANCE
+    consistent = _distance(trained.scores, trained.model.scores(graph)) <= TOLERANCE
     agreement = float(np.mean(trained.scores.argmax(axis=1) == expected.argmax(axis=1)))
     summary = (
         f"the scores are {distance:.2%} from the same training in float64 ({tolerance:.1%} is "

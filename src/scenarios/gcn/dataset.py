@@ -116,6 +116,8 @@ def _from_tables(nodes: Any, edges: Any, features: Any) -> Dataset:
 
     pairs, weights = _read_edges(edges, ids, table.origin)
     graph = Graph.of(read_features(features, ids), pairs, training, truth[training], weights)
+    if not len(graph.edges):
+        notes.append("The graph has no edges, so each node is judged by its own features alone.")
     if _repeats_differ(pairs, weights):
         notes.append("Some edges are listed with several weights; each keeps its largest.")
     examples = training[np.unique(graph.labels, return_index=True)[1]]
