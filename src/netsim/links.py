@@ -112,6 +112,7 @@ class TcpLink(Link):
         super().__init__(*link)
         self._window = Window(rtt_ns, self.spec.window_bytes, self._pace)
         self._crossing: deque[list[tuple[int, int]]] = deque()
+        self._last_through = 0
         self._plain = self._steady and not (self._up or self._down)
 
     def cross(self, now: int, size: int) -> tuple[int, int]:
@@ -129,7 +130,9 @@ class TcpLink(Link):
         flights = self._crossing.popleft()
         for left, framed in flights:
             _, through = self._down.reserve(head, head + left - flights[0][0], framed)
-        return max(tail, through)
+        # A short message may fit in before an earlier one's last flight, but is read after it.
+        self._last_through = max(tail, through, self._last_through)
+        return self._last_through
 
     def _depart(self, now: int, size: int) -> int:
         window, ready = self._window, max(now, self.left_at)
