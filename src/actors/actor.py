@@ -11,9 +11,9 @@ from actors import codec
 from actors.errors import MalformedFrame, PartyError, PeerLost
 from actors.log import LOGGER
 from actors.mailbox import Mailbox
-from actors.party import Party, Program
+from actors.party import LANE, Party, Program
 from actors.streams import Stream
-from actors.trace import Recorder
+from actors.trace import END, Recorder
 from netsim import BadInput, Frame, Host
 from netsim.transport import MALFORMED
 
@@ -41,7 +41,7 @@ class Actor:
     async def play(self, program: Program) -> Any:
         """The program's result. Its exception becomes a `PartyError`, unless it is the loss."""
         self.loop, self.task = asyncio.get_running_loop(), asyncio.current_task()
-        me = self.lane("")
+        LANE.set(me := self.lane(""))
         try:
             running = program(me)
             if not inspect.isawaitable(running):
@@ -57,7 +57,7 @@ class Actor:
             if error is self.loss:
                 raise error from None
             raise PartyError(self.name, f"{type(error).__name__}: {error}") from error
-        me._mark()
+        me._mark(END)
         self.finished = True
         return result
 

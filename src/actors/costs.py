@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from actors.chains import lineage, rounds_by_phase
+from actors.chains import lineage, rounds_by
 from actors.trace import FORK, SEND, UNMARKED, Journal, Trace
+from netsim import Network
 from netsim.units import SECOND
 
 
@@ -52,14 +53,17 @@ class Cost(Figures):
     """The figures of a whole run, and on demand the same by phase, link and party."""
 
     trace: Trace = field(default_factory=dict, repr=False, compare=False)
+    network: Network | None = field(default=None, repr=False, compare=False)
+    """The simulated network, if any. With `jitter_seed` it fixes when each message arrived."""
+    jitter_seed: int = field(default=0, repr=False, compare=False)
     control_bytes: int | None = field(default=None, repr=False)
     """On real sockets: greetings, heartbeats and farewells, before TLS and TCP headers."""
     connect_seconds: float | None = field(default=None, repr=False)
     """On real sockets: the time before `seconds` began, waiting for late starters included."""
 
     @classmethod
-    def of(cls, trace: Trace) -> "Cost":
-        cost = cls(trace=trace)
+    def of(cls, trace: Trace, network: Network | None = None, jitter_seed: int = 0) -> "Cost":
+        cost = cls(trace=trace, network=network, jitter_seed=jitter_seed)
         events = np.concatenate([journal.events for journal in trace.values()])
         cost.add(events)
         cost.rounds = int(events["depth"].max(initial=0))
@@ -71,13 +75,12 @@ class Cost(Figures):
         """By path, each parent before its children, and else in order of first use."""
         phases: dict[str, Figures] = defaultdict(Figures)
         for journal in self.trace.values():
-            events, starts = journal.events, _stretch_starts(journal.events)
-            for path, rows in _rows_by_phase(journal).items():
+            clock = PhaseClock(journal)
+            for path, inside in clock.seconds(journal.events["time"]).items():
                 figures = phases[path]
-                figures.add(events[rows])
-                inside = _covered(starts[rows], events["time"][rows]) / SECOND
+                figures.add(journal.events[clock.rows[path]])
                 figures.seconds = max(figures.seconds, inside)
-        for path, rounds in rounds_by_phase(self.trace).items():
+        for path, rounds in rounds_by(self.trace, "phase").items():
             phases[path].rounds = rounds
         if not phases[UNMARKED].messages:
             del phases[UNMARKED]
@@ -90,7 +93,7 @@ class Cost(Figures):
         links = []
         for name, journal in self.trace.items():
             sends = journal.events[journal.events["kind"] == SEND]
-            for peer, rows in _group(sends["other"]).items():
+            for peer, rows in group(sends["other"]).items():
                 (sent := Figures()).add(sends[rows])
                 to = journal.peers[peer]
                 links.append(LinkCost(name, to, sent.bytes, sent.wire_bytes, sent.messages))
@@ -110,7 +113,30 @@ class Cost(Figures):
         }
 
 
-def _group(keys: np.ndarray) -> dict[int, np.ndarray]:
+class PhaseClock:
+    """How long one party is in each phase, given a time for each event of its journal."""
+
+    def __init__(self, journal: Journal) -> None:
+        self.rows = _rows_by_phase(journal)
+        self._before = previous_on_lane(journal.events)
+
+    def seconds(self, times: np.ndarray) -> dict[str, float]:
+        starts = np.append(times, 0)[self._before]
+        return {
+            path: _covered(starts[rows], times[rows]) / SECOND for path, rows in self.rows.items()
+        }
+
+
+def previous_on_lane(events: np.ndarray) -> np.ndarray:
+    """For each event, the one before it in its lane's visit: itself for a FORK, -1 at the start."""
+    order = np.argsort(events["lane"], kind="stable")
+    before = np.full(len(events), -1)
+    before[order[1:]] = order[:-1]
+    # Every lane but the root, which sorts first, begins with a FORK.
+    return np.where(events["kind"] == FORK, np.arange(len(events)), before)
+
+
+def group(keys: np.ndarray) -> dict[int, np.ndarray]:
     """The positions of each key, in order."""
     order = np.argsort(keys, kind="stable")
     distinct, firsts = np.unique(keys[order], return_index=True)
@@ -120,19 +146,10 @@ def _group(keys: np.ndarray) -> dict[int, np.ndarray]:
 def _rows_by_phase(journal: Journal) -> dict[str, np.ndarray]:
     """The events of each phase, its children's included."""
     parts = defaultdict(list)
-    for phase, rows in _group(journal.events["phase"]).items():
+    for phase, rows in group(journal.events["phase"]).items():
         for path in lineage(journal.phases[phase]):
             parts[path].append(rows)
     return {path: np.concatenate(rows) for path, rows in parts.items()}
-
-
-def _stretch_starts(events: np.ndarray) -> np.ndarray:
-    """For each event, the time of the one before it on its lane."""
-    order = np.argsort(events["lane"], kind="stable")
-    starts = np.zeros(len(events), np.int64)
-    starts[order[1:]] = events["time"][order[:-1]]
-    # Every lane but the root, which sorts first and starts at zero, begins with a FORK.
-    return np.where(events["kind"] == FORK, events["time"], starts)
 
 
 def _covered(starts: np.ndarray, ends: np.ndarray) -> int:

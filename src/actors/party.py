@@ -1,6 +1,7 @@
 """`Party`: all that protocol code sees of the world."""
 
 import asyncio
+import sys
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,11 +10,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 from urllib.parse import quote
 
 from actors import codec
+from actors.callers import ORIGIN
 from actors.errors import LaneConflict
 from actors.log import bind_logger
 from actors.mailbox import ANYONE
 from actors.streams import Stream
-from actors.trace import FORK, JOIN, MARK, RECV, RECV_ANY, SEND, UNMARKED, pack_event
+from actors.trace import END, FORK, JOIN, KEY_LANE, MARK, RECV, RECV_ANY, SEND, UNMARKED, pack_event
 from actors.witness import WITNESS
 from netsim import BadInput
 from netsim.transport import LENGTH_PREFIX
@@ -27,7 +29,8 @@ Program: TypeAlias = Callable[["Party"], Awaitable[Any]]
 
 # Kept by task and not by lane, so that tasks which share a lane cannot disturb each other.
 _PHASE: ContextVar[str] = ContextVar("phase", default=UNMARKED)
-_KEY_LANE = "#keys"  # users' lane names are quoted, so none has a "#"
+LANE: ContextVar["Party | None"] = ContextVar("lane", default=None)
+"""The lane whose job the running task does."""
 
 
 class Party:
@@ -60,8 +63,9 @@ class Party:
         peer = self._actor.peer_number(to)
         depth = self._depth + 1
         frame, payload = codec.encode(self.lane, depth, value)
+        source = self._recorder.callers.number(sys._getframe(1))
         self._cpu += self._host.lap()
-        self._record(SEND, peer, depth, payload, len(frame) + LENGTH_PREFIX)
+        self._record(SEND, peer, depth, payload, len(frame) + LENGTH_PREFIX, source)
         self._host.send(to, frame)
         if witness := WITNESS.get():
             witness.sent(to, self.lane, value)
@@ -89,13 +93,7 @@ class Party:
 
         If one fails, the others are cancelled and its exception is raised.
         """
-
-        async def visit(lane: Party, job: Callable[[Party], Awaitable[T]]) -> T:
-            try:
-                return await job(lane)
-            finally:
-                lane._mark()
-
+        origin = self._recorder.callers.number(sys._getframe(1))
         lanes = [self._child(quote(str(name), safe=" ")) for name in jobs]
         if len(set(lanes)) < len(lanes) or any(lane._entered for lane in lanes):
             raise LaneConflict(
@@ -106,11 +104,12 @@ class Party:
             try:
                 async with asyncio.TaskGroup() as group:
                     tasks = [
-                        group.create_task(visit(lane, job))
+                        group.create_task(lane._visit(job, origin))
                         for lane, job in zip(lanes, jobs.values(), strict=True)
                     ]
             except ExceptionGroup as failures:
                 failure = failures.exceptions[0]
+                self._recorder.obstruct("went on after a lane had failed")
             else:
                 return {name: task.result() for name, task in zip(jobs, tasks, strict=True)}
             raise failure
@@ -146,7 +145,7 @@ class Party:
         self._actor.peer_number(peer)
         if peer not in self._shared:
             # Keys have a lane of their own, so their order among other messages is free.
-            keys = self._child(_KEY_LANE)
+            keys = self._child(KEY_LANE)
             with self._forked([keys]):
                 if self.name > peer:
                     await keys.send(peer, key := keys.random().key())
@@ -154,6 +153,14 @@ class Party:
                     key = await keys.recv(peer)
             self._shared[peer] = Stream(key)
         return self._shared[peer]
+
+    async def _visit(self, job: Callable[["Party"], Awaitable[T]], origin: int) -> T:
+        LANE.set(self)
+        ORIGIN.set(origin)
+        try:
+            return await job(self)
+        finally:
+            self._mark(END)
 
     async def _wait(self, sender: str | None) -> None:
         if self._actor.loss:
@@ -191,16 +198,22 @@ class Party:
                 lane._entered, self._depth = False, max(lane._depth, self._depth)
                 self._record(JOIN, lane._number)
 
-    def _mark(self) -> None:
+    def _mark(self, kind: int = MARK, other: int = 0) -> None:
         self._cpu += self._host.lap()
-        self._record(MARK)
+        self._record(kind, other)
 
     def _record(
-        self, kind: int, other: int = 0, depth: int = 0, payload: int = 0, wire: int = 0
+        self,
+        kind: int,
+        other: int = 0,
+        depth: int = 0,
+        payload: int = 0,
+        wire: int = 0,
+        source: int = 0,
     ) -> None:
         recorder = self._recorder
         phase, now = recorder.phases[_PHASE.get()], self._host.now()
         recorder.events += pack_event(
-            kind, self._number, phase, other, depth, payload, wire, now, self._cpu
+            kind, self._number, phase, other, depth, payload, wire, source, now, self._cpu
         )
         self._cpu = 0

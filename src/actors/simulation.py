@@ -15,6 +15,7 @@ from actors.errors import Deadlock, PartyError, PeerLost, ProtocolError, UnreadM
 from actors.outcome import Outcome
 from actors.party import Program
 from actors.waits import describe_waits
+from actors.watch import WatchfulLoop
 from netsim import BadInput, Network, Simulation
 from netsim.stopwatch import measuring
 from netsim.units import SECOND, format_seconds
@@ -67,13 +68,16 @@ def _simulate(
     names = dict.fromkeys(parties).keys()
     with measuring() if measured else nullcontext() as stopwatch:
         jitter_seed = secrets.randbits(63) if seed is None else seed
-        simulation = Simulation(network, names, jitter_seed, stopwatch.read if stopwatch else None)
+        read_cpu = stopwatch.read if stopwatch else None
+        loop = WatchfulLoop()  # type: ignore[abstract]
+        simulation = Simulation(network, names, jitter_seed, read_cpu, loop)
         actors = [Actor(host, names, seed) for host in simulation.hosts.values()]
         try:
-            results = simulation.loop.run_until_complete(_supervise(simulation, actors, parties))
+            results = loop.run_until_complete(_supervise(simulation, actors, parties))
         finally:
-            simulation.loop.close()
-    return Outcome(results, Cost.of({actor.name: actor.recorder.journal() for actor in actors}))
+            loop.close()
+    trace = {actor.name: actor.recorder.journal() for actor in actors}
+    return Outcome(results, Cost.of(trace, network, jitter_seed))
 
 
 async def _supervise(

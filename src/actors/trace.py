@@ -8,9 +8,18 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-SEND, RECV, RECV_ANY, FORK, JOIN, MARK = range(6)
-"""Kinds of event. A FORK begins a lane's visit, and its parent's JOIN ends it. A MARK ends a
-stretch of compute: at the edge of a phase, before a fork, and at the end of a lane."""
+from actors.callers import Callers
+
+SEND, RECV, RECV_ANY, FORK, JOIN, MARK, END = range(7)
+"""Kinds of event. A FORK begins a lane's visit, an END finishes its job, and its parent's JOIN
+follows. A MARK ends a stretch of compute: at the edge of a phase, and before a fork."""
+
+YIELD, SLEEP, DEADLINE, EXPIRED, CANCELLED = range(7, 12)
+"""Kinds that only a simulation records. At a YIELD a lane lets the others that are ready go
+first. A SLEEP or a DEADLINE sets a timer, which is later EXPIRED or CANCELLED."""
+
+KEY_LANE = "#keys"
+"""Where a lane agrees on keys, without a task of its own. Users' names are quoted: no "#"."""
 
 UNMARKED = "other"
 """The phase of whatever is in no other."""
@@ -20,25 +29,32 @@ EVENT = np.dtype(
         ("kind", "u1"),
         ("lane", "<u4"),
         ("phase", "<u4"),  # of the event, and of the time since the one before it on its lane
-        ("other", "<u4"),  # the peer of a message; the parent at a FORK; the child at a JOIN
+        ("other", "<u4"),  # a message's peer; the parent at a FORK; the child at a JOIN; a timer
         ("depth", "<u4"),  # the longest chain that ends in this message
         ("bytes", "<u4"),
         ("wire_bytes", "<u4"),
+        ("source", "<u4"),  # the calls that led to a send
         ("time", "<i8"),  # nanoseconds on the party's clock
         ("cpu", "<i8"),  # nanoseconds of compute before the event, and before any wait for it
     ]
 )
-pack_event = struct.Struct("<BIIIIIIqq").pack
+pack_event = struct.Struct("<BIIIIIIIqq").pack
 
 
 @dataclass(frozen=True)
 class Journal:
-    """One party's events. Their lanes, phases and peers are positions in these lists."""
+    """One party's events. Their lanes, phases, peers, sources and timers are positions in these lists."""
 
     events: np.ndarray
     lanes: list[str]
     phases: list[str]
     peers: list[str]
+    sources: list[str]
+    """Function names, outermost first, joined by "/"."""
+    timers: list[int]
+    """Delays, in nanoseconds."""
+    obstacle: str | None
+    """What the party did, if anything, that could go otherwise on another network unnoticed."""
 
 
 Trace: TypeAlias = Mapping[str, Journal]
@@ -58,21 +74,34 @@ class Recorder:
     def __init__(self) -> None:
         self.events = bytearray()
         self.lanes, self.phases, self.peers = Numbering(), Numbering(), Numbering()
+        self.callers = Callers()
+        self.timers: list[int] = []
+        self.obstacle: str | None = None
+
+    def obstruct(self, deed: str) -> None:
+        """Rule out a replay. The first reason is kept."""
+        self.obstacle = self.obstacle or deed
 
     def journal(self) -> Journal:
         events = np.frombuffer(self.events, EVENT).copy()
-        return Journal(events, list(self.lanes), list(self.phases), list(self.peers))
+        if self.callers.coordinate and END in events["kind"][events["lane"] > 0]:
+            self.obstruct("may coordinate its lanes with asyncio's events, locks or queues")
+        names = map(list, (self.lanes, self.phases, self.peers, self.callers.paths))
+        return Journal(events, *names, self.timers, self.obstacle)  # type: ignore[call-arg,arg-type]
 
 
-def causal_order(trace: Trace) -> Iterator[tuple[str, tuple[int, ...], deque[Any] | None]]:
-    """Every event as (party, (kind, lane, phase, other, depth), channel), causes first.
+def causal_order(
+    trace: Trace, label: str = "phase"
+) -> Iterator[tuple[str, tuple[int, ...], deque[Any] | None]]:
+    """Each message, fork and join as (party, (kind, lane, label, other, depth), channel), causes
+    first. `label` names a field of the events.
 
     A message's send and its receipt get the same channel, a queue: the caller appends to it
     at each send, and pops from its left at each receipt. It is None for other events, and for
     a message from a party that the trace does not cover.
     """
     channels: dict[tuple[str, str, str], deque[Any]] = defaultdict(deque)
-    cursors = {name: _rows(journal.events) for name, journal in trace.items()}
+    cursors = {name: _rows(journal.events, label) for name, journal in trace.items()}
     blocked: dict[int, tuple[str, tuple[int, ...]]] = {}
     runnable: list[tuple[str, tuple[int, ...] | None]] = [(name, None) for name in trace]
     while runnable:
@@ -94,7 +123,8 @@ def causal_order(trace: Trace) -> Iterator[tuple[str, tuple[int, ...], deque[Any
             row = next(cursor, None)
 
 
-def _rows(events: np.ndarray, batch: int = 1 << 14) -> Iterator[Any]:
-    links = events[["kind", "lane", "phase", "other", "depth"]]
+def _rows(events: np.ndarray, label: str, batch: int = 1 << 14) -> Iterator[Any]:
+    links = events[["kind", "lane", label, "other", "depth"]]
     for start in range(0, len(links), batch):
-        yield from links[start : start + batch].tolist()
+        some = links[start : start + batch]
+        yield from some[some["kind"] <= JOIN].tolist()

@@ -116,9 +116,14 @@ class VirtualLoop(asyncio.AbstractEventLoop):
     def call_soon(self, callback: Any, *args: Any, context: Context | None = None) -> Any:
         call = _Call(callback, args, copy_context() if context is None else context)
         self._ready.append(call)
+        if self._processor:
+            self._party_called_soon(callback)
         return call
 
     call_soon_threadsafe = call_soon
+
+    def _party_called_soon(self, callback: Any) -> None:
+        """For a subclass that follows how parties schedule their own work."""
 
     def call_later(
         self, delay: float, callback: Any, *args: Any, context: Context | None = None

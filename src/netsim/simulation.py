@@ -31,10 +31,11 @@ class Simulation:
         names: Collection[str],
         seed: int,
         read_cpu: Callable[[], int] | None = None,
+        loop: VirtualLoop | None = None,
     ) -> None:
         network.check_hosts(names)
         self.network, self.links = network, Links(network, seed)
-        self.loop = VirtualLoop()  # type: ignore[abstract]
+        self.loop = loop or VirtualLoop()  # type: ignore[abstract]
         self.unaware = dict.fromkeys(names)
         """The hosts to which no news of a loss is on its way."""
         kind = FallibleHost if network.faults else SimulatedHost
