@@ -1,5 +1,6 @@
 """Reads users' files, wires parties together, checks results and prints them."""
 
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from scenarios.catalog import find
@@ -7,8 +8,16 @@ from scenarios.catalog import find
 if TYPE_CHECKING:
     from netsim import Network
     from scenarios.scenario import Run
+    from scenarios.sweeps.running import sweep
 
-__all__ = ["find", "run"]
+__all__ = ["find", "run", "sweep"]
+
+
+def __getattr__(name: str) -> Any:
+    """`sweep` is imported when it is first used, so that the command line starts quickly."""
+    if name == "sweep":
+        return resolve_name("scenarios.sweeps.running:sweep")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def run(

@@ -13,6 +13,8 @@ from netsim import BadInput
 COMMANDS = {
     "list": "show the scenarios and their roles",
     "run": "run a scenario, check its result and print its costs",
+    "sweep": "price a scenario on many networks, and compare values of its options",
+    "report": "write the report of a saved run or sweep again",
     "party": "run one role of a scenario on this machine, over real sockets",
     "certs": "make a private CA, and the certificates of a hosts file's roles",
     "audit": "test that no allowed coalition can tell two secrets apart",
@@ -57,18 +59,18 @@ def report_error(error: Exception) -> int:
     cause = error.__cause__ if isinstance(error, PartyError) else None
     message, status = str(error), BAD_INPUT if isinstance(cause or error, BadInput) else FAILED
     if isinstance(error, PartyError) and isinstance(cause, BadInput):
-        message = f"{_users_line(cause)}party {error.party!r}: {cause}"
+        message = f"{users_line(cause)}party {error.party!r}: {cause}"
     elif not isinstance(error, BadInput | ProtocolError):
         raise error
     elif cause and not isinstance(cause, ProtocolError):
         traceback.print_exception(cause)
     elif cause:
-        message = f"{_users_line(cause)}{message}"
+        message = f"{users_line(cause)}{message}"
     print(f"error: {message}", *getattr(error, "__notes__", ()), sep="\n  ", file=sys.stderr)
     return status
 
 
-def _users_line(error: BaseException) -> str:
+def users_line(error: BaseException) -> str:
     """ "FILE:LINE: " for the last call from a user's own code, if there is one."""
     ours = {"netsim", "actors", "protocols", "scenarios", "asyncio", "contextlib"}
     places = [

@@ -143,9 +143,26 @@ class Run:
     def passed(self) -> bool:
         return self.check is None or bool(self.check.passed)
 
-    def save(self, folder: OutputFolder) -> None:
-        folder.write_json("result.json", self.to_json())
+    def save(self, folder: OutputFolder | Path | str) -> None:
+        """Write the result, the scenario's own files, the trace and the report."""
+        from scenarios.reports.record import RESULT, Record, Synopsis
+
+        if not isinstance(folder, OutputFolder):
+            folder = OutputFolder(Path(folder), self.scenario.input_paths())
+        folder.write_json(RESULT, document := self.to_json())
         self.scenario.save(self.returned, folder)
+        Record(Synopsis.of(document), self.cost).save(folder)
+
+    def findings(self) -> dict[str, Any]:
+        """The part of `to_json` that is not about costs."""
+        return jsonable(
+            {
+                "scenario": self.scenario.name,
+                "notes": self.scenario.notes(),
+                "result": self.result,
+                "check": self.check and self.check.to_json(),
+            }
+        )
 
     def to_json(self) -> dict[str, Any]:
         network = self.network and {
@@ -154,13 +171,6 @@ class Run:
             "bandwidth_bit_s": self.network.bandwidth_bit_s,
             "wire": self.network.wire,
         }
-        return jsonable(
-            {
-                "scenario": self.scenario.name,
-                "network": network,
-                "notes": self.scenario.notes(),
-                "result": self.result,
-                "check": self.check and self.check.to_json(),
-                "cost": self.cost.to_json(),
-            }
-        )
+        path = self.network and actors.critical_path(self.cost).to_json()
+        costs = {"network": network, "cost": self.cost.to_json(), "critical_path": path}
+        return self.findings() | jsonable(costs)

@@ -1,28 +1,23 @@
 """Runs as the terminal shows them."""
 
-import reprlib
 from collections.abc import Sequence
-from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from actors import Figures
+from actors import Figures, critical_path
 from netsim.units import format_seconds
-from scenarios.outputs import jsonable
+from scenarios.brief import brief_fields
 from scenarios.scenario import Run
 
 MOST_ROWS = 20
 _FIGURES = ("bytes", "messages", "rounds", "time", "CPU")
 
-_brief = reprlib.Repr()
-_brief.maxlist, _brief.maxdict, _brief.maxstring, _brief.maxother = 12, 6, 80, 80
 
-
-def console() -> Console:
+def console(stderr: bool = False) -> Console:
     """Names from users' files are text, never markup; and figures are never cut to fit."""
-    return Console(markup=False, emoji=False, highlight=False, width=10_000)
+    return Console(markup=False, emoji=False, highlight=False, width=10_000, stderr=stderr)
 
 
 def table(labels: Sequence[str], figures: Sequence[str]) -> Table:
@@ -39,17 +34,16 @@ def print_summary(run: Run) -> None:
     for note in scenario.notes():
         out.print(note)
     out.print()
-    shown = list(scenario.describe(run.result).items())
-    for name, value in shown[:MOST_ROWS]:
-        out.print(f"{name}: {_show(value)}")
-    if len(shown) > MOST_ROWS:
-        out.print(f"… and {len(shown) - MOST_ROWS:,} more; --json has them all")
+    for name, text in brief_fields(scenario.describe(run.result)).items():
+        out.print(f"{name}: {text}")
     if run.check:
         verdict, colour = ("passed", "green") if run.passed else ("FAILED", "red")
         out.print(f"check {verdict}: {run.check.summary}", style=colour)
     for grid in (_phases(run), _links(run)):
         out.print()
         out.print(grid)
+    if run.network:
+        out.print(f"\n{critical_path(run.cost).verdict()}")
     if run.cost.connect_seconds is not None:
         took = format_seconds(run.cost.connect_seconds)
         out.print(f"\nbesides: {took} to connect, and {run.cost.control_bytes:,} control bytes")
@@ -60,14 +54,6 @@ def print_comparison(runs: Sequence[Run]) -> None:
     for run in runs:
         grid.add_row(run.scenario.name, "passed" if run.passed else "FAILED", *_cells(run.cost))
     console().print(f"Built-in examples on {runs[0].network or 'real sockets'}", "", grid, sep="\n")
-
-
-def _show(value: Any) -> str:
-    if isinstance(value, str) and value.isprintable():
-        return value
-    plain = jsonable(value)
-    is_long = isinstance(plain, list | dict) and len(plain) > _brief.maxdict
-    return _brief.repr(plain) + (f" ({len(plain):,} in all)" if is_long else "")
 
 
 def _phases(run: Run) -> Table:

@@ -18,7 +18,7 @@ from scenarios.options import option
 from scenarios.scenario import Scenario
 
 
-def _parse_setting(text: str) -> tuple[str, Any]:
+def parse_setting(text: str) -> tuple[str, Any]:
     """NAME=VALUE, where the value is a Python literal, or else text."""
     name, equals, value = text.partition("=")
     if not (equals and name.isidentifier()):
@@ -37,7 +37,7 @@ class UserFile(Scenario):
     set: list[tuple[str, Any]] | None = option(
         None,
         "a keyword argument for the file's `parties` function",
-        _parse_setting,
+        parse_setting,
         repeated=True,
         metavar="NAME=VALUE",
     )

@@ -1,0 +1,80 @@
+"""A million messages replayed and reported; or with a GCN folder, 100 networks against one run.
+
+python benchmarks/replay.py [GCN_FOLDER]
+"""
+
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from actors import Party, critical_path, replay, run
+from actors.storage import dump_trace
+from scenarios.reports.page import run_page
+from scenarios.reports.record import Record, Synopsis
+
+NAMES = ["a", "b", "c", "d"]
+MESSAGES = 1_000_000
+LATENCIES = "0.1ms,0.2ms,0.5ms,1ms,2ms,5ms,10ms,20ms,50ms,100ms"
+BANDWIDTHS = ",".join(f"{10 * 2**step}Mbit/s" for step in range(10))
+
+
+async def relay(me: Party) -> None:
+    position = NAMES.index(me.name)
+    for lap in range(MESSAGES // len(NAMES)):
+        await me.send(NAMES[position - 1], lap)
+        await me.recv(NAMES[(position + 1) % len(NAMES)])
+
+
+@contextmanager
+def timed(what: str) -> Iterator[None]:
+    start = time.process_time()
+    yield
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000  # kilobytes on Linux
+    print(f"{what:28}{time.process_time() - start:6.2f} s of CPU, peak so far {peak:4.0f} MB")
+
+
+def million() -> None:
+    with timed("run a million messages"):
+        cost = run(dict.fromkeys(NAMES, relay), "lan").cost
+    with timed("replay them"):
+        replay(cost, "wan")
+    with timed("find the critical path"):
+        critical_path(cost)
+    with timed("store the trace"):
+        stored = dump_trace(cost)
+    with timed("write the report"):
+        page = run_page(Record(Synopsis("ring", [], {}, None), cost)).encode()
+    print(f"the trace has {len(stored) / 1e6:.1f} MB, and the report {len(page) / 1e6:.1f} MB")
+
+
+def command(*arguments: str) -> tuple[float, float]:
+    """The least wall and CPU seconds of three, each from start-up and into an empty folder."""
+    samples = []
+    for _ in range(3):
+        with TemporaryDirectory() as out:
+            full = [sys.executable, "-m", "scenarios", *(a.replace("OUT", out) for a in arguments)]
+            cpu, wall = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
+            subprocess.run(full, check=True, capture_output=True)
+            cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu
+            samples.append((time.perf_counter() - wall, cpu))
+    walls, cpus = zip(*samples, strict=True)
+    return min(walls), min(cpus)
+
+
+def hundred_networks(folder: Path) -> None:
+    one = command("run", "gcn", "--data", str(folder))
+    grid = ["--latency", LATENCIES, "--bandwidth", BANDWIDTHS]
+    many = command("sweep", "gcn", "--data", str(folder), *grid, "--out", "OUT")
+    for clock, run_s, sweep_s in zip(("wall", "CPU"), one, many, strict=True):
+        print(
+            f"{clock:5}one run {run_s:.2f} s, 100 networks {sweep_s:.2f} s: {sweep_s / run_s:.2f}x"
+        )
+
+
+if __name__ == "__main__":
+    hundred_networks(Path(sys.argv[1])) if sys.argv[1:] else million()

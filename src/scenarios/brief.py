@@ -1,0 +1,31 @@
+"""A result cut short, for the terminal and the report."""
+
+import reprlib
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any
+
+from scenarios.outputs import jsonable
+
+MOST_FIELDS = 20
+_LONGEST_TEXT = 1000
+
+_brief = reprlib.Repr()
+_brief.maxlist, _brief.maxdict, _brief.maxstring, _brief.maxother = 12, 6, 80, 80
+
+
+def brief_fields(result: Mapping[str, Any]) -> dict[str, str]:
+    fields = {name: _show(value) for name, value in islice(result.items(), MOST_FIELDS)}
+    if len(result) > MOST_FIELDS:
+        fields[f"… and {len(result) - MOST_FIELDS:,} more"] = "--json has them all"
+    return fields
+
+
+def _show(value: Any) -> str:
+    if isinstance(value, str) and value.isprintable() and len(value) <= _LONGEST_TEXT:
+        return value
+    plain = jsonable(value)
+    is_long = isinstance(plain, list | dict) and len(plain) > _brief.maxdict
+    text = _brief.repr(plain)
+    text = text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
+    return text + (f" ({len(plain):,} in all)" if is_long else "")

@@ -1,0 +1,145 @@
+"""`sweep`: a scenario on many networks, and with several values of its options."""
+
+import json
+from argparse import SUPPRESS, Namespace
+from pathlib import Path
+from typing import Any
+
+from actors import BadInput
+from scenarios import arguments as shared
+from scenarios.catalog import find
+from scenarios.cli import DONE, FAILED, Parser
+from scenarios.options import flag, options_of
+from scenarios.outputs import jsonable
+from scenarios.scenario import DEFAULT_NETWORK
+from scenarios.summary import console, table
+from scenarios.sweeps.results import Sweep
+from scenarios.sweeps.running import sweep
+from scenarios.user_file import parse_setting
+
+MOST_ROWS = 40
+_LISTS = ("latency", "rtt", "bandwidth")
+_SWITCH = {"true": True, "false": False}
+
+
+def main(arguments: list[str]) -> int:
+    args = _parse(arguments)
+    options, vary = _options(args)
+    with shared.chatter_to_stderr(args.verbose):
+        finished = sweep(
+            args.scenario,
+            _split(args.net or DEFAULT_NETWORK, "--net"),
+            **{name: _split(text, flag(name)) for name in _LISTS if (text := getattr(args, name))},
+            jitter=args.jitter,
+            wire=args.wire,
+            options=options,
+            vary=vary,
+            scale=_factors(args.scale),
+            repeat=args.repeat,
+            compute=args.compute or "measured",
+            seed=args.seed,
+            scheduler=args.scheduler,
+            workers=args.workers,
+            include=args.include,
+            out=args.out,
+            fresh=args.fresh,
+        )
+    if all(point.bad_input for point in finished.points):
+        raise BadInput(finished.points[0].error)
+    if args.json:
+        print(json.dumps(jsonable({"scenario": finished.name, "points": finished.rows})))
+    else:
+        _print(finished, args.out)
+    errors = console(stderr=True)
+    for line in finished.failures():
+        errors.print(f"failed: {line}", style="red")
+    return FAILED if finished.failures() else DONE
+
+
+def _parse(arguments: list[str]) -> Namespace:
+    parser = Parser("sweep")
+    parser.epilog = "--net, --latency, --rtt and --bandwidth take lists, such as lan,wan."
+    add = parser.add_argument_group("sweep").add_argument
+    many: dict[str, Any] = {"action": "append", "default": []}
+    add("--vary", **many, metavar="OPTION=A,B", help="run with each value of a scenario's option")
+    add("--scale", **many, metavar="ROLE=A,B", help="multiply a role's compute by each factor")
+    add("--repeat", type=int, default=1, metavar="N", help="take the medians of N runs")
+    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler (default: this machine)")
+    add("--workers", type=int, metavar="N", help="runs at once here (default and most: one a core)")
+    add("--include", **many, type=Path, metavar="PATH", help="more that a Python file reads")
+    add("--fresh", action="store_true", help="do not reuse the finished runs in --out")
+    add("--transport", choices=["sim"], help=SUPPRESS)
+    shared.add_simulation_flags(parser)
+    shared.add_output_flags(parser)
+    args = shared.parse_with_scenario(parser, arguments)
+    if args.out is None:
+        parser.error("sweep needs --out DIR")
+    return args
+
+
+def _options(args: Namespace) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    """The fixed options, and the varied ones with their values by label."""
+    varied = _assignments(args.vary, "--vary")
+    if args.scenario.endswith(".py"):
+        try:
+            return dict(map(parse_setting, args.options["set"] or [])), {
+                name: {text: parse_setting(f"{name}={text}")[1] for text in texts}
+                for name, texts in varied.items()
+            }
+        except ValueError as error:
+            raise BadInput(f"--set or --vary: {error}") from None
+    known = {} if args.scenario == shared.ALL else options_of(find(args.scenario))
+    vary: dict[str, dict[str, Any]] = {}
+    for given, texts in varied.items():
+        name = given.replace("-", "_")
+        vary[name] = {text: text for text in texts}
+        if name in known and known[name].parse is bool:
+            if not {text.lower() for text in texts} <= _SWITCH.keys():
+                raise BadInput(f"--vary: {given} is a switch, so its values are true and false")
+            vary[name] = {text: _SWITCH[text.lower()] for text in texts}
+    return args.options, vary
+
+
+def _factors(given: list[str]) -> dict[str, list[float]]:
+    scales = _assignments(given, "--scale")
+    try:
+        return {role: [*map(float, texts)] for role, texts in scales.items()}
+    except ValueError as error:
+        raise BadInput(f"--scale: {error}") from None
+
+
+def _assignments(given: list[str], option: str) -> dict[str, list[str]]:
+    lists: dict[str, list[str]] = {}
+    for text in given:
+        name, equals, values = text.partition("=")
+        if not (name and equals):
+            raise BadInput(f"{option}: {text!r} is not NAME=A,B")
+        lists.setdefault(name, []).extend(_split(values, f"{option} {name}"))
+    return lists
+
+
+def _split(text: str, option: str) -> list[str]:
+    """At the commas outside brackets, so that `max(a, b)` and `[1, 2]` are each one value."""
+    values, depth = [""], 0
+    for character in text:
+        depth += (character in "([{") - (character in ")]}")
+        if character == "," and depth <= 0:
+            values.append("")
+        else:
+            values[-1] += character
+    if not all(values := [value.strip() for value in values]):
+        raise BadInput(f"{option}: {text!r} has an empty value")
+    return list(dict.fromkeys(values))
+
+
+def _print(finished: Sweep, folder: Path) -> None:
+    out, paper = console(), finished.paper
+    figures = [name.replace(" ", "\n") for name in paper.header[paper.labels :]]
+    grid = table(paper.header[: paper.labels], figures)
+    for row in paper.rows[:MOST_ROWS]:
+        grid.add_row(*row)
+    out.print(f"{finished.name}, {finished.tally()}", style="bold")
+    out.print("", grid, sep="\n")
+    if len(paper.rows) > MOST_ROWS:
+        out.print(f"… and {len(paper.rows) - MOST_ROWS:,} more")
+    out.print(f"\nin {folder}: report.html, results.csv, table.md and table.tex")

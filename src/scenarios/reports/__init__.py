@@ -1,0 +1,1 @@
+"""Runs and sweeps as a page, a Perfetto trace and data frames."""

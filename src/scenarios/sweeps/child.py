@@ -1,0 +1,71 @@
+"""The process that does one job. It reads its order from a scratch folder, and answers there."""
+
+import os
+import pickle
+import sys
+import threading
+import traceback
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+from actors import BadInput, PartyError, ProtocolError, log_to_stderr
+from actors.storage import dump_trace
+from scenarios.cli import users_line
+from scenarios.reports.record import Synopsis
+from scenarios.sweeps.inputs import mirrored
+from scenarios.sweeps.jobs import Failure, Job, Measured
+
+ORDER, OUTCOME, FILES = "order", "outcome", "files"
+
+
+class Order(NamedTuple):
+    job: bytes
+    """Pickled, so that only this process imports what the job needs."""
+    home: Path
+    """The folder in which the sweep was started."""
+    import_path: list[str]
+    log_level: int
+    code: str
+    """The digest of the sweep's own roundwise."""
+
+
+def main() -> NoReturn:
+    threading.Thread(target=_end_with_the_worker, daemon=True).start()
+    scratch = Path(sys.argv[1])
+    try:
+        outcome = _attempt(pickle.loads((scratch / ORDER).read_bytes()), scratch / FILES)
+        (draft := scratch / "draft").write_bytes(pickle.dumps(outcome))
+        draft.rename(scratch / OUTCOME)
+    except KeyboardInterrupt:
+        os._exit(130)
+    sys.stdout.flush()
+    os._exit(0)  # taking numba and the arrays apart would only delay the next job
+
+
+def _end_with_the_worker() -> None:
+    os.read(0, 1)  # nothing is ever written, so this returns when the worker's end closes
+    os._exit(1)
+
+
+def _attempt(order: Order, copies: Path) -> Measured | Failure:
+    log_to_stderr(order.log_level)
+    sys.path += order.import_path
+    try:
+        job: Job = pickle.loads(order.job)
+        variant, home = job.variant, order.home
+        if copies.exists():
+            variant, home = (
+                variant.moved(partial(mirrored, root=copies), home),
+                mirrored(home, copies),
+            )
+        os.chdir(home)
+        run = variant.create().run(job.network, compute=job.compute, seed=job.seed)
+        return Measured(Synopsis.of(run.findings()), dump_trace(run.cost))
+    except Exception as error:
+        cause = error.__cause__ if isinstance(error, PartyError) else None
+        message = f"{users_line(cause) if cause else ''}{error}"
+        if not isinstance(error, BadInput | ProtocolError):
+            traceback.print_exc()
+            message = f"{type(error).__name__}: {error}"
+        return Failure(message.replace(str(copies), ""), isinstance(cause or error, BadInput))

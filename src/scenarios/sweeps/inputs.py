@@ -1,0 +1,89 @@
+"""The files that a run reads: to tell whether they have changed, and to send them to a worker."""
+
+import ast
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import scenarios
+from netsim import BadInput
+
+MAX_SHIPPED_BYTES = 2**31
+
+
+def absolute(path: Path | str) -> Path:
+    """Without "..", but with its links: a file keeps the name, and so the suffix, it was given."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def files_in(paths: Iterable[Path]) -> set[Path]:
+    """Those that exist. A folder stands for its own files, and not those of folders in it."""
+    listed = (each for path in paths for each in (path.iterdir() if path.is_dir() else [path]))
+    return {absolute(path) for path in listed if path.is_file()}
+
+
+def files_of_script(script: Path, words: Iterable[str]) -> set[Path]:
+    """A Python file, the neighbours that it imports, and files that their strings or `words` name.
+
+    Nothing else is taken from its folder, which may hold much that is not for a cluster.
+    """
+    script = absolute(script)
+    modules, strings = [script], set(words)
+    for module in modules:
+        for node in _nodes(module):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                strings.add(node.value)
+            for name in _imported(node):
+                place = script.parent / name.partition(".")[0]
+                found = [place.with_suffix(".py"), *place.rglob("*.py")]
+                modules += [path for path in found if path.is_file() and path not in modules]
+    names = [text for text in strings if text.isprintable() and text.strip("./")]
+    # os.path answers no for a string that is too long to be a name, where pathlib raises.
+    folders = {script.parent, Path.cwd()}
+    folders |= {up / name for up in folders for name in names if os.path.isdir(up / name)}  # noqa: PTH112
+    named = (up / f"{name}{suffix}" for up in folders for name in names for suffix in ("", ".py"))
+    return files_in(modules) | set(map(absolute, filter(os.path.isfile, named)))
+
+
+def _nodes(module: Path) -> Iterator[ast.AST]:
+    with suppress(OSError, SyntaxError, ValueError):  # the run reports these, with their lines
+        yield from ast.walk(ast.parse(module.read_bytes()))
+
+
+def _imported(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.Import):
+        return [alias.name for alias in node.names]
+    return [node.module] if isinstance(node, ast.ImportFrom) and node.module else []
+
+
+def digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+
+
+@cache
+def code_digest() -> str:
+    """Of roundwise's own source."""
+    root, sha = Path(scenarios.__file__).parent.parent, hashlib.sha256()
+    for package in ("netsim", "actors", "protocols", "scenarios"):
+        for path in sorted((root / package).rglob("*.py")):
+            sha.update(path.read_bytes())
+    return sha.hexdigest()
+
+
+def read_files(paths: Iterable[Path]) -> dict[Path, bytes]:
+    sizes = {path: path.stat().st_size for path in paths}
+    if (total := sum(sizes.values())) > MAX_SHIPPED_BYTES:
+        raise BadInput(f"{total:,} bytes of input files are over the limit of 2 GiB for a cluster")
+    return {path: path.read_bytes() for path in sizes}
+
+
+def mirrored(path: Path, root: Path) -> Path:
+    """Where a worker keeps its copy: under `root`, in the same layout, so relative paths hold."""
+    return root.joinpath(*path.parts[1:])

@@ -1,0 +1,128 @@
+"""One run of a sweep: what it is, and how to tell it from any other."""
+
+import hashlib
+import pickle
+import secrets
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from netsim import BadInput, Network
+from scenarios.catalog import find
+from scenarios.options import check_options
+from scenarios.reports.record import Synopsis
+from scenarios.scenario import Scenario
+from scenarios.sweeps.inputs import absolute, code_digest, digest, files_in, files_of_script
+from scenarios.user_file import UserFile
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A scenario with a value for every option."""
+
+    scenario: Any
+    """A name, the Path of a Python file, or what such a file would define as `parties`."""
+    options: dict[str, Any]
+    include: tuple[Path, ...] = ()
+
+    @classmethod
+    def checked(
+        cls, scenario: Any, options: Mapping[str, Any], include: Iterable[Path] = ()
+    ) -> "Variant":
+        include = tuple(include)
+        if isinstance(scenario, str | Path) and str(scenario).endswith(".py"):
+            scenario = Path(scenario)
+        for path in (scenario, *include):
+            if isinstance(path, Path) and not path.exists():
+                raise BadInput(f"{path}: no such file")
+        if isinstance(scenario, str):
+            options = check_options(find(scenario), options)
+        return cls(scenario, dict(options), include)
+
+    def create(self) -> Scenario:
+        if isinstance(self.scenario, str):
+            return find(self.scenario).create(**self.options)
+        settings = list(self.options.items())
+        if isinstance(self.scenario, Path):
+            return UserFile(path=self.scenario, set=settings)
+        given = UserFile(path=Path("parties"), set=settings)
+        given.module = SimpleNamespace(parties=self.scenario)  # type: ignore[assignment]
+        return given
+
+    @cached_property
+    def files(self) -> set[Path]:
+        values = [each for value in self.options.values() for each in _members(value)]
+        found = files_in(value for value in values if isinstance(value, Path))
+        for path in self.include:
+            found |= files_in([path, *path.rglob("*")])
+        if isinstance(self.scenario, Path):
+            found |= files_of_script(self.scenario, (v for v in values if isinstance(v, str)))
+        return {path for path in found if "__pycache__" not in path.parts}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with roundwise's code, the options and the contents of the files."""
+        if not isinstance(self.scenario, str | Path):
+            return secrets.token_hex()  # a live function may depend on anything
+        options = sorted((name, _describe(value)) for name, value in self.options.items())
+        files = sorted((str(path), digest(path)) for path in self.files)
+        return repr((code_digest(), str(self.scenario), options, files))
+
+    def moved(self, move: Callable[[Path], Path], home: Path) -> "Variant":
+        """With its paths as on a worker, which runs it in the moved copy of `home`."""
+
+        def relocate(value: Any) -> Any:
+            if type(value) in (list, tuple):
+                return type(value)(map(relocate, value))
+            if isinstance(value, Path):
+                return move(absolute(home / value))
+            is_file = isinstance(value, str) and Path(value) in self.files
+            return str(move(Path(value))) if is_file else value
+
+        options = {name: relocate(value) for name, value in self.options.items()}
+        return replace(self, scenario=relocate(self.scenario), options=options)
+
+
+class Job(NamedTuple):
+    variant: Variant
+    network: Network
+    compute: str
+    seed: int | None
+    repeat: int
+
+    @property
+    def key(self) -> str:
+        settings = sorted(self.network.settings.items())
+        what = self.variant.fingerprint, settings, self.compute, self.seed, self.repeat
+        return _sha(repr(what).encode())[:24]
+
+
+class Measured(NamedTuple):
+    synopsis: Synopsis
+    trace: bytes
+
+
+class Failure(NamedTuple):
+    message: str
+    bad_input: bool = False
+
+
+def _members(value: Any) -> Iterable[Any]:
+    return value if type(value) in (list, tuple) else [value]
+
+
+def _describe(value: Any) -> str:
+    """A repr may leave out the middle of an array, so data in memory goes by its pickle."""
+    if all(isinstance(each, str | int | float | Path | None) for each in _members(value)):
+        return repr(value)
+    try:
+        return secrets.token_hex() if callable(value) else _sha(pickle.dumps(value))
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return secrets.token_hex()
+
+
+def _sha(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,68 @@
+"""One point of a sweep, with the medians of its repeats."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+from actors import Figures
+from netsim import Network
+from scenarios.sweeps.jobs import Failure
+from scenarios.sweeps.pricing import Price
+
+
+@dataclass
+class Point:
+    net: str
+    settings: dict[str, Any]
+    """The network's."""
+    options: dict[str, str]
+    """The varied ones, by their labels."""
+    scale: dict[str, float]
+    total: Figures | None = None
+    """None if every repeat failed."""
+    phases: dict[str, Figures] = field(default_factory=dict)
+    replayed: bool = False
+    run: str | None = None
+    """The key of a stored run that it comes from."""
+    error: str | None = None
+    bad_input: bool = False
+
+    @cached_property
+    def network(self) -> Network:
+        return Network(**self.settings)
+
+    @property
+    def choice(self) -> str:
+        return ", ".join(f"{name}={label}" for name, label in self.options.items())
+
+    @property
+    def variant(self) -> str:
+        """Its choice of options and its scale, in words."""
+        scaled = (f"{role} ×{factor:g}" for role, factor in self.scale.items())
+        return ", ".join(filter(None, [self.choice, *scaled]))
+
+    def settle(self, repeats: Sequence[Price | Failure]) -> "Point":
+        prices = [each for each in repeats if isinstance(each, Price)]
+        if failure := next((each for each in repeats if isinstance(each, Failure)), None):
+            self.error, self.bad_input = failure
+        if not prices:
+            return self
+        shown = next((price for price in prices if price.failed_check), prices[0])
+        if shown.failed_check:
+            self.error = self.error or f"check failed: {shown.failed_check}"
+        self.total, self.run = _median([price.total for price in prices]), shown.run
+        self.replayed = all(price.replayed for price in prices)
+        for path in {path: None for price in prices for path in price.phases}:
+            self.phases[path] = _median([price.phases.get(path, Figures()) for price in prices])
+        return self
+
+
+def _median(repeats: Sequence[Figures]) -> Figures:
+    """Counts stay whole: of two in the middle, they take the lower."""
+    medians = {}
+    for figure in fields(Figures):
+        middle = statistics.median_low if figure.type is int else statistics.median
+        medians[figure.name] = middle(getattr(each, figure.name) for each in repeats)
+    return Figures(**medians)

@@ -1,0 +1,102 @@
+"""A sweep from its arguments to its files."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from actors import BadInput
+from actors.simulation import COMPUTE_MODES
+from scenarios.catalog import CATALOG
+from scenarios.outputs import OutputFolder
+from scenarios.scenario import DEFAULT_NETWORK
+from scenarios.sweeps import grid
+from scenarios.sweeps.cluster import Cluster
+from scenarios.sweeps.jobs import Job, Variant
+from scenarios.sweeps.points import Point
+from scenarios.sweeps.pricing import Pricer
+from scenarios.sweeps.results import Sweep
+from scenarios.sweeps.store import Store
+
+
+def sweep(
+    scenario: Any,
+    net: Any = DEFAULT_NETWORK,
+    *,
+    latency: Iterable[str] | None = None,
+    rtt: Iterable[str] | None = None,
+    bandwidth: Iterable[str] | None = None,
+    jitter: str | None = None,
+    wire: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    vary: Mapping[str, Any] | None = None,
+    scale: Mapping[str, Any] | None = None,
+    repeat: int = 1,
+    compute: str = "measured",
+    seed: int | None = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    include: Iterable[Path | str] = (),
+    out: Path | str | None = None,
+    fresh: bool = False,
+) -> Sweep:
+    """Price a scenario on a grid of networks, for each choice of the options in `vary`.
+
+    `scenario` is a name, "all", a Python file, or what such a file would define as `parties`.
+    `net` is one or more presets, files or `Network`s, or a dict that names them. `latency` or
+    `rtt`, and `bandwidth`, take one value or several. `options` are the scenario's fixed ones.
+    `vary` gives each option a list of values, or a dict that labels them; `scale` gives a role
+    factors for its compute. With `out` the files are written, and finished runs there are reused
+    unless `fresh`. A point that fails has its `error`, and raises nothing.
+    """
+    if compute not in COMPUTE_MODES:
+        raise BadInput(f"compute {compute!r} is not one of {', '.join(COMPUTE_MODES)}")
+    for name, count in {"--repeat": repeat, "--workers": workers}.items():
+        if count is not None and count < 1:
+            raise BadInput(f"{name} must be at least 1, not {count}")
+    if scheduler and workers:
+        raise BadInput("--workers is for this machine; a scheduler has workers of its own")
+    if scale and compute == "none":
+        raise BadInput("--scale needs measured compute, not --compute none")
+    figures = {"latency": latency, "rtt": rtt, "bandwidth": bandwidth}
+    sites = grid.sites(net, figures | {"jitter": jitter, "wire": wire})
+    scales = grid.scales(scale or {})
+    variants = _variants(scenario, options or {}, vary or {}, [*map(Path, include)])
+    grid.check_size(len(variants), len(sites), len(scales), repeat)
+    inputs = {path for _, variant in variants for path in variant.files}
+    folder = None if out is None else OutputFolder(Path(out), inputs)
+    store = Store(folder)
+    series = {
+        (position, turn): [Job(variant, site.network, compute, seed, turn) for site in sites]
+        for turn in range(repeat)  # outermost, so that a busy spell does not fall on one variant
+        for position, (_, variant) in enumerate(variants)
+    }
+    with Cluster(scheduler, workers) as cluster:
+        prices = Pricer(cluster, store, scales, fresh).price(list(series.values()))
+    points = [
+        Point(site.net, site.network.settings, labels, factors).settle(
+            [prices[series[v, turn][n].key][s] for turn in range(repeat)]
+        )
+        for v, (labels, _) in enumerate(variants)
+        for s, factors in enumerate(scales)
+        for n, site in enumerate(sites)
+    ]
+    name = Path(scenario).name if isinstance(scenario, str | Path) else "parties"
+    finished = Sweep(name, points, store)
+    if folder:
+        finished.save(folder)
+    return finished
+
+
+def _variants(
+    scenario: Any, options: Mapping[str, Any], vary: Mapping[str, Any], include: list[Path]
+) -> list[tuple[dict[str, str], Variant]]:
+    if scenario == "all":
+        if options or vary:
+            raise BadInput("all runs the built-in examples, so it takes no options to set or vary")
+        return [({"scenario": name}, Variant.checked(name, {})) for name in CATALOG]
+    if both := [name for name in vary if options.get(name) is not None]:
+        raise BadInput(f"the option {both[0]!r} is both given and varied")
+    return [
+        (choice.labels, Variant.checked(scenario, {**options, **choice.values}, include))
+        for choice in grid.choices(vary)
+    ]

@@ -1,0 +1,70 @@
+"""A Dask worker's task: one job, in a process of its own.
+
+So every run starts as `run` would, whatever the worker did before; it shares no interpreter with
+another; and if it crashes or runs out of memory, only its own point fails.
+"""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import psutil
+from dask.system import CPU_COUNT
+
+from scenarios.sweeps.child import FILES, ORDER, OUTCOME, Order
+from scenarios.sweeps.inputs import code_digest, mirrored
+from scenarios.sweeps.jobs import Failure, Measured
+
+CORES = min(CPU_COUNT, psutil.cpu_count(logical=False) or CPU_COUNT)
+"""Physical ones: two threads of a core slow each other down, and that would show as CPU time."""
+
+_free_cores = threading.Semaphore(CORES)
+_running: set[subprocess.Popen[bytes]] = set()
+
+
+def attend(order: Order, files: dict[Path, bytes] | None) -> Measured | Failure:
+    """`files` are given if this machine may not have them."""
+    if order.code != code_digest():
+        return Failure("the worker has another version of roundwise", bad_input=True)
+    with _free_cores, TemporaryDirectory(prefix="roundwise-") as name:
+        scratch = Path(name)
+        (scratch / ORDER).write_bytes(pickle.dumps(order))
+        if files is not None:
+            mirrored(order.home, scratch / FILES).mkdir(parents=True)
+            for path, content in files.items():
+                (copy := mirrored(path, scratch / FILES)).parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(content)
+        status = _launch(scratch)
+        if not (scratch / OUTCOME).exists():
+            how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            return Failure(f"its process ended: {how}")
+        return pickle.loads((scratch / OUTCOME).read_bytes())
+
+
+def stop_all() -> None:
+    """End the jobs that this process has started."""
+    for process in list(_running):
+        process.kill()
+
+
+def _launch(scratch: Path) -> int:
+    # Dask sets this for its workers. It makes every large array a system call and page faults.
+    environment = {k: v for k, v in os.environ.items() if k != "MALLOC_TRIM_THRESHOLD_"}
+    command = [
+        sys.executable,
+        "-P",
+        "-c",
+        "from scenarios.sweeps.child import main; main()",
+        str(scratch),
+    ]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=2, env=environment) as process:
+        _running.add(process)
+        try:
+            return process.wait()
+        finally:
+            _running.remove(process)

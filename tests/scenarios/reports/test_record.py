@@ -1,0 +1,106 @@
+import json
+from collections import defaultdict
+
+import polars as pl
+import pytest
+
+import scenarios
+from actors import Cost, run
+from scenarios.outputs import OutputFolder
+from scenarios.reports import frames, record
+from scenarios.reports.page import run_page
+from scenarios.reports.perfetto import perfetto_json
+from scenarios.reports.record import Record, Synopsis
+
+NOTHING = Synopsis("test", [], {}, None)
+
+
+@pytest.fixture(scope="module")
+def less():
+    return scenarios.run("primitive", "wan", op="less", size=100, scheme="additive")
+
+
+def test_report_rebuilds_what_run_wrote(cli, root, tmp_path):
+    ran = cli("run", root / "examples/average_salary.py", "--net", "wan", "--out", tmp_path)
+    assert "latency dominates: " in ran.out
+    written = (tmp_path / "report.html").read_text()
+    (tmp_path / "report.html").unlink()
+    assert cli("report", tmp_path).status == 0
+    assert (tmp_path / "report.html").read_text() == written
+    assert str(root) not in written
+    result = json.loads((tmp_path / "result.json").read_text())
+    assert result["critical_path"]["phases"]["online"]["latency"] == 0.02
+
+
+def test_report_names_what_is_missing_or_damaged(cli, tmp_path):
+    cli("report", tmp_path).refused("has no trace.zip or sweep.json")
+    (tmp_path / "trace.zip").write_text("text")
+    cli("report", tmp_path).refused("trace.zip is damaged")
+
+
+def test_a_long_run_goes_to_perfetto_only_on_request(cli, less, tmp_path, monkeypatch):
+    less.save(tmp_path)
+    assert (tmp_path / record.PERFETTO).exists()
+    monkeypatch.setattr(record, "PERFETTO_MESSAGES", 1)
+    less.save(OutputFolder(tmp_path))
+    assert not (tmp_path / record.PERFETTO).exists()
+    cli("report", tmp_path, "--perfetto")
+    assert (tmp_path / record.PERFETTO).exists()
+
+
+def test_perfetto_slices_nest_and_every_message_has_an_arrow(less):
+    events = json.loads(perfetto_json(less.cost))["traceEvents"]
+    starts, ends = (
+        {e["bind_id"]: e["ts"] for e in events if k in e} for k in ("flow_out", "flow_in")
+    )
+    assert len(starts) == len(ends) == less.cost.messages
+    assert all(ends[flow] - starts[flow] >= 20_000 for flow in starts)
+    tracks = defaultdict(list)
+    for event in events:
+        if event["ph"] == "X":
+            tracks[event["tid"]].append((round(event["ts"] * 1000), round(event["dur"] * 1000)))
+    for slices in tracks.values():
+        open_until = []
+        for start, length in sorted(slices, key=lambda each: (each[0], -each[1])):
+            open_until = [end for end in open_until if end > start]
+            assert all(start + length <= end for end in open_until)
+            open_until.append(start + length)
+
+
+def test_one_partys_own_trace_from_real_sockets_has_a_report(less):
+    own = Cost.of({"server-1": less.cost.trace["server-1"]})
+    page = run_page(Record(NOTHING, own))
+    assert "real sockets" in page
+    assert "<h2>Critical path" not in page
+    assert json.loads(perfetto_json(own))["traceEvents"]
+
+
+def test_a_report_stops_growing(monkeypatch):
+    monkeypatch.setattr("scenarios.reports.page.MOST_ITEMS", 600)
+
+    def size(laps):
+        async def relay(me):
+            n = int(me.name)
+            for _ in range(laps):
+                await me.send(str((n + 1) % 40), 0)
+                await me.recv(str((n - 1) % 40))
+
+        cost = run({str(n): relay for n in range(40)}, "lan").cost
+        return len(run_page(Record(NOTHING, cost)))
+
+    assert size(400) < 1.2 * size(100)
+
+
+def test_data_frames_agree_with_the_totals(less):
+    cost = less.cost
+    parts = frames.critical_path_table(cost).drop("phase", "party")
+    assert parts.sum_horizontal().sum() == pytest.approx(cost.seconds)
+    assert frames.link_table(cost)["bytes"].sum() == cost.bytes
+    for table, name in [(frames.phase_table, "phase"), (frames.source_table, "path")]:
+        assert table(cost).filter(~pl.col(name).str.contains("/"))["bytes"].sum() == cost.bytes
+    assert frames.operation_table(cost).row(0) == (
+        "compute",
+        cost.bytes,
+        cost.messages,
+        cost.rounds,
+    )

@@ -1,0 +1,156 @@
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+import scenarios
+from actors import Figures
+from netsim import Network
+from scenarios.sweeps.cluster import Cluster
+from scenarios.sweeps.jobs import Failure
+from scenarios.sweeps.points import Point
+from scenarios.sweeps.pricing import Price
+
+EXACT = ("--compute", "none", "--wire", "ideal")
+
+
+def test_networks_are_replayed_and_options_are_run(project, cli):
+    grid = ("--latency", "1ms,20ms", "--bandwidth", "inf", "--vary", "rounds=1,3")
+    done = project.sweep(*grid, *EXACT)
+    assert (done.status, project.runs) == (0, [1, 3])
+    assert "4 points: 2 run, 2 replayed" in done.out
+    assert project.column("seconds", float) == [0.002, 0.04, 0.006, 0.12]
+    assert project.column("online.seconds") == project.column("seconds")
+    assert project.column("online.bytes", int) == [100, 100, 300, 300]
+    assert project.column("option.rounds", int) == [1, 1, 3, 3]
+    assert project.column("rounds", int) == [2, 2, 6, 6]
+    assert project.column("replayed") == ["false", "true"] * 2
+    written = (project.out / "report.html").read_text()
+    assert cli("report", project.out, "--perfetto").status == 0
+    assert (project.out / "report.html").read_text() == written
+    assert len(list(project.out.glob("runs/*.perfetto.json"))) == 2
+
+
+def test_a_network_on_which_a_timeout_would_expire_is_run(project):
+    done = project.sweep("--latency", "1ms,2ms,80ms", "--set", "patience=0.05", *EXACT)
+    assert "a timeout of party 'b' would expire" in done.err
+    assert project.column("replayed") == ["false", "true", "false"]
+    assert project.column("bytes", int) == [100, 100, 104]
+
+
+def test_failed_points_are_reported_and_the_others_kept(project):
+    done = project.sweep("--vary", "fate=raise,fine,die")
+    assert done.status == 1
+    assert "party 'a' failed: ValueError: no luck" in done.err
+    assert project.column("bytes") == ["", "100", ""]
+    assert project.column("error")[1:] == ["", "its process ended: exit status 7"]
+    assert "no luck" in (project.out / "report.html").read_text()
+
+
+def test_only_runs_that_nothing_has_changed_are_reused(project):
+    project.sweep()
+    assert project.sweep("--net", "lan,wan").status == 0
+    assert project.runs == []
+    for name, text, size in [("sizes.py", "UNIT = 2000", 2000), ("data/extra.txt", "5", 2005)]:
+        (project.folder / name).write_text(text)
+        project.sweep()
+        assert project.column("bytes", int) == [size]
+    project.sweep("--fresh")
+    assert project.runs == [1]
+    for trace in project.out.glob("runs/*.zip"):
+        trace.write_text("damaged")
+    assert (project.sweep().status, project.runs) == (0, [1])
+
+
+def test_an_interrupted_sweep_leaves_no_process_and_resumes(project):
+    with (project.folder / "sizes.py").open("a") as module:
+        module.write(
+            "\nimport os, time\n"
+            "if 'HANG' in os.environ and os.path.getsize(os.environ['RUNS_LOG']):\n"
+            "    time.sleep(200)"
+        )
+    options = ["--vary", "rounds=1,2", "--workers", "1"]
+    command = ["sweep", project.folder / "protocol.py", "--out", project.out, *options]
+    with subprocess.Popen(
+        [sys.executable, "-m", "scenarios", *command],
+        env=os.environ | {"HANG": "1"},
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        assert process.stderr.readline() == "run 1 of 2 done\n"
+        while not (children := psutil.Process(process.pid).children()):
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(), process.stderr.read()) == (130, "interrupted\n")
+    assert not psutil.wait_procs(children, timeout=30)[1]
+    (finished,) = project.runs
+    assert "resuming: 1 of 2" in project.sweep(*options).err
+    assert project.runs == [3 - finished]
+
+
+def test_from_python_with_parties_in_memory_and_scaled_compute():
+    async def a(me):
+        await me.send("b", sum(range(100_000)))
+
+    async def b(me):
+        await me.recv("a")
+
+    far = {"far": Network(latency="1s", wire="ideal")}
+    swept = scenarios.sweep({"a": a, "b": b}, far, scale={"a": [0, 1, 100], "b": 0})
+    none, once, hundredfold = swept.table["seconds"] - 1
+    assert none == 0 < once
+    assert hundredfold == pytest.approx(100 * once)
+    assert swept.table["scale.a"].to_list() == [0, 1, 100]
+
+
+def test_the_local_cluster_listens_on_loopback_only():
+    with Cluster(None, 1) as cluster:
+        assert cluster._client.nthreads()
+        sockets = psutil.Process().net_connections()
+    assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+
+
+def test_repeats_give_medians_and_keep_a_failure():
+    def price(size, seconds):
+        return Price(Figures(bytes=size, seconds=seconds), {}, True, "key", None)
+
+    repeats = [price(1, 9.0), price(5, 1.0), Failure("lost"), price(2, 3.0)]
+    point = Point("lan", {}, {}, {}).settle(repeats)
+    assert (point.total.bytes, point.total.seconds, point.error) == (2, 3.0, "lost")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--vary", "op=less,nope"], "'nope' is not one of"),
+        (["--vary", "colour=red"], "unknown option 'colour'"),
+        (["--vary", "op"], "is not NAME=A,B"),
+        (["--vary", "op=less", "--op", "sort"], "both given and varied"),
+        (["--latency", "1ms,20"], "'20' must be a number"),
+        (["--net", "lan,,wan"], "has an empty value"),
+        (["--repeat", "0"], "--repeat must be at least 1"),
+        (["--repeat", "1000000"], "over the limit of 100,000"),
+        (["--scale", "dealer=x"], "--scale"),
+        (["--scale", "dealer=2", "--compute", "none"], "needs measured compute"),
+    ],
+)
+def test_bad_usage_is_refused_before_any_run(cli, tmp_path, options, words):
+    cli("sweep", "primitive", "--out", tmp_path / "out", *options).refused(words)
+    assert not (tmp_path / "out").exists()
+
+
+def test_bad_input_at_every_point_is_one_message(project):
+    project.sweep("--net", "lan,wan", "--set", "colour=1").refused("protocol.py", "'colour'")
+
+
+def test_a_scheduler_that_does_not_answer(project, monkeypatch):
+    monkeypatch.setattr("scenarios.sweeps.cluster.CONNECT_SECONDS", 0.2)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        project.sweep("--scheduler", address).refused(address)
