@@ -33,7 +33,7 @@ def step_costs(train: Path, items: int, steps: int) -> None:
     assert run.passed
     phases = run.cost.phases
     both, client, server = (phases[f"online/train{role}"] for role in ("", "/client", "/server"))
-    profile = cProfile.Profile(time.thread_time)
+    profile = cProfile.Profile()  # its own overhead counts as outside SEAL
     profile.runcall(actors.run, run.scenario.parties(), compute="none")
     seconds = {name: row[2] for name, row in pstats.Stats(profile).stats.items()}
     in_seal = sum(each for (*_, name), each in seconds.items() if "method seal." in name)

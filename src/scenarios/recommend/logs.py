@@ -19,7 +19,7 @@ COLUMNS = {
     "item": ["item_id", "item_key", "product", "product_id", "sku", "article_id", "aid"],
     "time": [
         *("timestamp", "timeframe", "ts", "datetime", "event_time", "event_timestamp"),
-        *("click_time", "clicked_at", "created_at", "position", "step", "date", "event_date"),
+        *("click_time", "clicked_at", "created_at", "unix_time", "date", "event_date"),
     ],
 }
 

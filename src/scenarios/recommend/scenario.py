@@ -86,7 +86,7 @@ class Recommend(Scenario):
             shop=self._inputs.shop,
             seed=learned.seed,
         )
-        twin = actors.run({"twin": program}, compute="none").results["twin"]
+        twin = actors.run({"twin": program}).results["twin"]
         weights = sum(np.sum(learned.weights[name] != twin.weights[name]) for name in twin.weights)
         rankings = np.sum((learned.recommended != twin.recommended).any(axis=1))
         return Check(
