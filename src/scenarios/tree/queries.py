@@ -111,7 +111,11 @@ def _codes(table: Table, place: int, known: list[Any]) -> np.ndarray:
 
     A column of nothing but numbers holds the categories' codes, as the libraries read it.
     """
-    codes = {str(category).strip(): float(code) for code, category in enumerate(known)}
+    spellings = ["" if category is None else str(category).strip() for category in known]
+    codes = {spelling: float(code) for code, spelling in enumerate(spellings)}
+    if len(codes) < len(known):
+        twice = max(spellings, key=spellings.count)
+        raise BadInput(f"two of the model's categories are both spelled {twice!r} in a table")
     cells = table.text(place, optional=True).fill_null("")
     present = set(cells.unique())
     blank = {cell for cell in present - codes.keys() if cell.lower() in (*MISSING, "nan")}
