@@ -82,7 +82,7 @@ def _fit(
             return Series(kept, radius, error)
     raise BadInput(
         f"the Taylor series of {name} cannot reach a tolerance of {tolerance:g}: at order "
-        f"{MAX_ORDER}, the highest, its mean squared error on ±{radius:g} is {error:.2g}"
+        f"{MAX_ORDER}, the highest, its mean squared error on ±{radius:g} is {error:.3g}"
     )
 
 

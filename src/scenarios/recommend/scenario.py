@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from scenarios.recommend.inputs import Inputs
 
 STEPS, BATCH = 100, 128
-EXAMPLE_STEPS, EXAMPLE_BATCH = 3, 64
+EXAMPLE_STEPS, EXAMPLE_BATCH = 3, 32
 
 
 @dataclass(kw_only=True)
