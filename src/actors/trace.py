@@ -43,7 +43,7 @@ pack_event = struct.Struct("<BIIIIIIIqq").pack
 
 @dataclass(frozen=True)
 class Journal:
-    """One party's events. Their lanes, phases, peers, sources and timers are positions in these lists."""
+    """One party's events. They name lanes, phases and the rest by positions in these lists."""
 
     events: np.ndarray
     lanes: list[str]
@@ -86,8 +86,8 @@ class Recorder:
         events = np.frombuffer(self.events, EVENT).copy()
         if self.callers.coordinate and END in events["kind"][events["lane"] > 0]:
             self.obstruct("may coordinate its lanes with asyncio's events, locks or queues")
-        names = map(list, (self.lanes, self.phases, self.peers, self.callers.paths))
-        return Journal(events, *names, self.timers, self.obstacle)  # type: ignore[call-arg,arg-type]
+        names = list(self.lanes), list(self.phases), list(self.peers), self.callers.paths
+        return Journal(events, *names, self.timers, self.obstacle)
 
 
 def causal_order(

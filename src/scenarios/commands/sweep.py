@@ -43,6 +43,7 @@ def main(arguments: list[str]) -> int:
             include=args.include,
             out=args.out,
             fresh=args.fresh,
+            replay=not args.no_replay,
         )
     if all(point.bad_input for point in finished.points):
         raise BadInput(finished.points[0].error)
@@ -68,6 +69,7 @@ def _parse(arguments: list[str]) -> Namespace:
     add("--workers", type=int, metavar="N", help="runs at once here (default and most: one a core)")
     add("--include", **many, type=Path, metavar="PATH", help="more that a Python file reads")
     add("--fresh", action="store_true", help="do not reuse the finished runs in --out")
+    add("--no-replay", action="store_true", help="run on every network")
     add("--transport", choices=["sim"], help=SUPPRESS)
     shared.add_simulation_flags(parser)
     shared.add_output_flags(parser)

@@ -5,15 +5,16 @@ import pickle
 import sys
 import threading
 import traceback
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from actors import BadInput, PartyError, ProtocolError, log_to_stderr
 from actors.storage import dump_trace
 from scenarios.cli import users_line
 from scenarios.reports.record import Synopsis
-from scenarios.sweeps.inputs import mirrored
+from scenarios.sweeps.inputs import mirrored, watching_reads
 from scenarios.sweeps.jobs import Failure, Job, Measured
 
 ORDER, OUTCOME, FILES = "order", "outcome", "files"
@@ -52,16 +53,7 @@ def _attempt(order: Order, copies: Path) -> Measured | Failure:
     log_to_stderr(order.log_level)
     sys.path += order.import_path
     try:
-        job: Job = pickle.loads(order.job)
-        variant, home = job.variant, order.home
-        if copies.exists():
-            variant, home = (
-                variant.moved(partial(mirrored, root=copies), home),
-                mirrored(home, copies),
-            )
-        os.chdir(home)
-        run = variant.create().run(job.network, compute=job.compute, seed=job.seed)
-        return Measured(Synopsis.of(run.findings()), dump_trace(run.cost))
+        return _do(pickle.loads(order.job), order.home, copies if copies.exists() else None)
     except Exception as error:
         cause = error.__cause__ if isinstance(error, PartyError) else None
         message = f"{users_line(cause) if cause else ''}{error}"
@@ -69,3 +61,17 @@ def _attempt(order: Order, copies: Path) -> Measured | Failure:
             traceback.print_exc()
             message = f"{type(error).__name__}: {error}"
         return Failure(message.replace(str(copies), ""), isinstance(cause or error, BadInput))
+
+
+def _do(job: Job, home: Path, copies: Path | None) -> Measured:
+    variant, named = job.variant, {path: path for path in job.variant.named}
+    if copies:
+        move = partial(mirrored, root=copies)
+        named = {move(path): path for path in variant.files}
+        variant, home = variant.moved(move, home), move(home)
+    os.chdir(home)
+    watch: Any = watching_reads(named) if isinstance(variant.scenario, Path) else nullcontext({})
+    with watch as digests:
+        run = variant.create().run(job.network, compute=job.compute, seed=job.seed)
+    reads = {str(named.get(path, path)): digest for path, digest in digests.items()}
+    return Measured(Synopsis.of(run.findings()), dump_trace(run.cost), reads)

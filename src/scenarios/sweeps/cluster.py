@@ -51,7 +51,7 @@ class Cluster(ExitStack):
         order = Order(packed, Path.cwd(), [] if self._scheduler else sys.path, level, code_digest())
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # inputs have to travel
-            files = self._ship(frozenset(job.variant.files)) if self._scheduler else None
+            files = self._ship(job.variant.files) if self._scheduler else None
             return self._client.submit(partial(attend, order), files, key=f"run-{token_hex()}")
 
     def _ship(self, paths: frozenset[Path]) -> Any:

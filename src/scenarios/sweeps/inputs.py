@@ -1,17 +1,22 @@
 """The files that a run reads: to tell whether they have changed, and to send them to a worker."""
 
 import ast
+import builtins
 import hashlib
+import io
 import os
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import scenarios
 from netsim import BadInput
 
 MAX_SHIPPED_BYTES = 2**31
+_SYSTEM = (sys.prefix, sys.base_prefix, "/proc", "/sys")
 
 
 def absolute(path: Path | str) -> Path:
@@ -25,27 +30,58 @@ def files_in(paths: Iterable[Path]) -> set[Path]:
     return {absolute(path) for path in listed if path.is_file()}
 
 
-def files_of_script(script: Path, words: Iterable[str]) -> set[Path]:
-    """A Python file, the neighbours that it imports, and files that their strings or `words` name.
+def modules_of(script: Path) -> set[Path]:
+    """A Python file, and the neighbours that it imports, directly or not."""
+    modules = [script := absolute(script)]
+    for module in modules:
+        for name in (name for node in _nodes(module) for name in _imported(node)):
+            place = script.parent / name.partition(".")[0]
+            found = [place.with_suffix(".py"), *place.rglob("*.py")]
+            modules += [path for path in found if path.is_file() and path not in modules]
+    return set(modules)
+
+
+def files_named(script: Path, words: Iterable[Any]) -> set[Path]:
+    """The files that `words` or the strings in a script's modules name.
 
     Nothing else is taken from its folder, which may hold much that is not for a cluster.
     """
-    script = absolute(script)
-    modules, strings = [script], set(words)
-    for module in modules:
-        for node in _nodes(module):
-            if isinstance(node, ast.Constant) and isinstance(node.value, str):
-                strings.add(node.value)
-            for name in _imported(node):
-                place = script.parent / name.partition(".")[0]
-                found = [place.with_suffix(".py"), *place.rglob("*.py")]
-                modules += [path for path in found if path.is_file() and path not in modules]
+    nodes = (node for module in modules_of(script) for node in _nodes(module))
+    constants = (node.value for node in nodes if isinstance(node, ast.Constant))
+    strings = {text for text in (*words, *constants) if isinstance(text, str)}
     names = [text for text in strings if text.isprintable() and text.strip("./")]
     # os.path answers no for a string that is too long to be a name, where pathlib raises.
-    folders = {script.parent, Path.cwd()}
-    folders |= {up / name for up in folders for name in names if os.path.isdir(up / name)}  # noqa: PTH112
+    homes = {absolute(script).parent, Path.cwd()}
+    folders = {*homes, *filter(os.path.isdir, (up / name for up in homes for name in names))}
     named = (up / f"{name}{suffix}" for up in folders for name in names for suffix in ("", ".py"))
-    return files_in(modules) | set(map(absolute, filter(os.path.isfile, named)))
+    return set(map(absolute, filter(os.path.isfile, named)))
+
+
+@contextmanager
+def watching_reads(presumed: Iterable[Path]) -> Iterator[dict[Path, str]]:
+    """Afterwards, the digests of the files that were read through `open` and never written.
+
+    Native libraries read unseen, so `presumed` files count too unless they are written or empty.
+    """
+    read = {path for path in presumed if path.stat().st_size}
+    written: set[Path] = set()
+    digests: dict[Path, str] = {}
+    real_open = io.open
+
+    def noting_open(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(file, int):
+            (written if mode.strip("rbt") else read).add(absolute(os.fsdecode(file)))
+        return real_open(file, mode, *args, **kwargs)
+
+    builtins.open = io.open = noting_open
+    try:
+        yield digests
+    finally:
+        builtins.open = io.open = real_open
+    for path in read - written:
+        installed = any(map(path.is_relative_to, _SYSTEM)) or "__pycache__" in path.parts
+        if not installed and path.is_file():
+            digests[path] = digest(path)
 
 
 def _nodes(module: Path) -> Iterator[ast.AST]:

@@ -15,7 +15,7 @@ from scenarios.catalog import find
 from scenarios.options import check_options
 from scenarios.reports.record import Synopsis
 from scenarios.scenario import Scenario
-from scenarios.sweeps.inputs import absolute, code_digest, digest, files_in, files_of_script
+from scenarios.sweeps.inputs import absolute, code_digest, digest, files_in, files_named, modules_of
 from scenarios.user_file import UserFile
 
 
@@ -53,22 +53,36 @@ class Variant:
         return given
 
     @cached_property
-    def files(self) -> set[Path]:
-        values = [each for value in self.options.values() for each in _members(value)]
-        found = files_in(value for value in values if isinstance(value, Path))
+    def inputs(self) -> set[Path]:
+        """The files that it is known to depend on."""
+        found = files_in(value for value in self._values() if isinstance(value, Path))
         for path in self.include:
             found |= files_in([path, *path.rglob("*")])
         if isinstance(self.scenario, Path):
-            found |= files_of_script(self.scenario, (v for v in values if isinstance(v, str)))
+            found |= modules_of(self.scenario)
         return {path for path in found if "__pycache__" not in path.parts}
 
     @cached_property
+    def named(self) -> set[Path]:
+        """Files that a user's code names. Only a run shows if they are its inputs or its logs."""
+        if not isinstance(self.scenario, Path):
+            return set()
+        return files_named(self.scenario, self._values())
+
+    @property
+    def files(self) -> frozenset[Path]:
+        return frozenset(self.inputs | self.named)
+
+    def _values(self) -> list[Any]:
+        return [each for value in self.options.values() for each in _members(value)]
+
+    @cached_property
     def fingerprint(self) -> str:
-        """Changes with roundwise's code, the options and the contents of the files."""
+        """Changes with roundwise's code, the options and the contents of its inputs."""
         if not isinstance(self.scenario, str | Path):
             return secrets.token_hex()  # a live function may depend on anything
         options = sorted((name, _describe(value)) for name, value in self.options.items())
-        files = sorted((str(path), digest(path)) for path in self.files)
+        files = sorted((str(path), digest(path)) for path in self.inputs)
         return repr((code_digest(), str(self.scenario), options, files))
 
     def moved(self, move: Callable[[Path], Path], home: Path) -> "Variant":
@@ -79,7 +93,7 @@ class Variant:
                 return type(value)(map(relocate, value))
             if isinstance(value, Path):
                 return move(absolute(home / value))
-            is_file = isinstance(value, str) and Path(value) in self.files
+            is_file = isinstance(value, str) and Path(value) in self.named
             return str(move(Path(value))) if is_file else value
 
         options = {name: relocate(value) for name, value in self.options.items()}
@@ -103,6 +117,8 @@ class Job(NamedTuple):
 class Measured(NamedTuple):
     synopsis: Synopsis
     trace: bytes
+    reads: dict[str, str]
+    """The digests of further files that a user's code read."""
 
 
 class Failure(NamedTuple):

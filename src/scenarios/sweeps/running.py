@@ -38,6 +38,7 @@ def sweep(
     include: Iterable[Path | str] = (),
     out: Path | str | None = None,
     fresh: bool = False,
+    replay: bool = True,
 ) -> Sweep:
     """Price a scenario on a grid of networks, for each choice of the options in `vary`.
 
@@ -46,7 +47,8 @@ def sweep(
     `rtt`, and `bandwidth`, take one value or several. `options` are the scenario's fixed ones.
     `vary` gives each option a list of values, or a dict that labels them; `scale` gives a role
     factors for its compute. With `out` the files are written, and finished runs there are reused
-    unless `fresh`. A point that fails has its `error`, and raises nothing.
+    unless `fresh`. Without `replay` every network gets a run. A point that fails has its `error`,
+    and raises nothing.
     """
     if compute not in COMPUTE_MODES:
         raise BadInput(f"compute {compute!r} is not one of {', '.join(COMPUTE_MODES)}")
@@ -70,8 +72,9 @@ def sweep(
         for turn in range(repeat)  # outermost, so that a busy spell does not fall on one variant
         for position, (_, variant) in enumerate(variants)
     }
+    groups = [*series.values()] if replay else [[job] for jobs in series.values() for job in jobs]
     with Cluster(scheduler, workers) as cluster:
-        prices = Pricer(cluster, store, scales, fresh).price(list(series.values()))
+        prices = Pricer(cluster, store, scales, fresh).price(groups)
     points = [
         Point(site.net, site.network.settings, labels, factors).settle(
             [prices[series[v, turn][n].key][s] for turn in range(repeat)]

@@ -1,6 +1,6 @@
 """A sweep's finished runs. Each is saved as it ends, and that is how a sweep resumes."""
 
-from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
@@ -8,7 +8,8 @@ from actors import BadInput
 from actors.storage import load_trace
 from scenarios.files import read_bytes
 from scenarios.outputs import OutputFolder
-from scenarios.reports.record import Record, Synopsis
+from scenarios.reports.record import Record
+from scenarios.sweeps.inputs import digest
 from scenarios.sweeps.jobs import Measured
 
 RUNS = "runs"
@@ -24,24 +25,30 @@ class Store:
     def put(self, key: str, measured: Measured) -> None:
         if self._folder:
             self._folder.write(f"{key}.zip", measured.trace)
-            self._folder.write(f"{key}.json", msgspec.json.encode(measured.synopsis))
+            self._folder.write(f"{key}.json", msgspec.json.encode(measured._replace(trace=b"")))
         else:
             self._kept[key] = measured
 
     def has(self, key: str) -> bool:
-        """A run that is damaged, or whose check failed, is not worth resuming from."""
-        with suppress(BadInput, KeyError):
-            check = self.get(key).synopsis.check
-            return check is None or check.passed
-        return False
+        """Whether it is there and whole, passed its check, and would read the same files again."""
+        try:
+            synopsis, trace, reads = self._read(key)
+            load_trace(trace)
+            unchanged = all(digest(Path(path)) == known for path, known in reads.items())
+        except (BadInput, KeyError):
+            return False
+        return unchanged and (synopsis.check is None or synopsis.check.passed)
 
     def get(self, key: str) -> Record:
+        synopsis, trace, _ = self._read(key)
+        return Record(synopsis, load_trace(trace, f"{RUNS}/{key}.zip"))
+
+    def _read(self, key: str) -> Measured:
         if not self._folder:
-            synopsis, trace = self._kept[key]
-            return Record(synopsis, load_trace(trace))
-        about, stored = (self._folder.path / f"{key}.{suffix}" for suffix in ("json", "zip"))
+            return self._kept[key]
+        about, trace = (self._folder.path / f"{key}.{suffix}" for suffix in ("json", "zip"))
         try:
-            synopsis = msgspec.json.decode(read_bytes(about), type=Synopsis)
+            measured = msgspec.json.decode(read_bytes(about), type=Measured)
         except msgspec.DecodeError as error:
             raise BadInput(f"{about}: {error}") from None
-        return Record(synopsis, load_trace(read_bytes(stored), str(stored)))
+        return measured._replace(trace=read_bytes(trace))

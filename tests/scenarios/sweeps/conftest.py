@@ -8,8 +8,8 @@ PROTOCOL = """
     import asyncio, os, pathlib
     from sizes import UNIT
 
-    def parties(rounds=1, fate="", patience=1000):
-        with open(os.environ["RUNS_LOG"], "a") as log:
+    def parties(rounds=1, fate="", patience=1000, log=os.environ["RUNS_LOG"]):
+        with open(log, "a") as log:
             log.write(f"{rounds}\\n")
         extra = int((pathlib.Path(__file__).parent / "data" / "extra.txt").read_text())
 

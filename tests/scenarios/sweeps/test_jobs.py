@@ -2,7 +2,7 @@ import numpy as np
 
 from netsim import Network
 from scenarios.sweeps import jobs
-from scenarios.sweeps.inputs import files_of_script
+from scenarios.sweeps.inputs import files_named, modules_of
 from scenarios.sweeps.jobs import Job, Variant
 
 
@@ -39,4 +39,5 @@ def test_a_script_takes_what_it_imports_and_names_and_no_more(tmp_path, monkeypa
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
     monkeypatch.chdir(tmp_path)
-    assert files_of_script(tmp_path / "main.py", ["set.csv"]) == {tmp_path / n for n in files}
+    found = modules_of(tmp_path / "main.py") | files_named(tmp_path / "main.py", ["set.csv"])
+    assert found == {tmp_path / name for name in files}

@@ -43,6 +43,11 @@ def test_a_network_on_which_a_timeout_would_expire_is_run(project):
     assert project.column("bytes", int) == [100, 100, 104]
 
 
+def test_no_replay_runs_every_network(project):
+    project.sweep("--net", "lan,wan", "--no-replay")
+    assert (project.runs, project.column("replayed")) == ([1, 1], ["false", "false"])
+
+
 def test_failed_points_are_reported_and_the_others_kept(project):
     done = project.sweep("--vary", "fate=raise,fine,die")
     assert done.status == 1
@@ -53,18 +58,19 @@ def test_failed_points_are_reported_and_the_others_kept(project):
 
 
 def test_only_runs_that_nothing_has_changed_are_reused(project):
-    project.sweep()
-    assert project.sweep("--net", "lan,wan").status == 0
+    own_log = ("--set", f"log={project.log}")  # a file that it names and writes is no input
+    project.sweep(*own_log)
+    assert project.sweep(*own_log, "--net", "lan,wan").status == 0
     assert project.runs == []
     for name, text, size in [("sizes.py", "UNIT = 2000", 2000), ("data/extra.txt", "5", 2005)]:
         (project.folder / name).write_text(text)
-        project.sweep()
+        project.sweep(*own_log)
         assert project.column("bytes", int) == [size]
-    project.sweep("--fresh")
+    project.sweep(*own_log, "--fresh")
     assert project.runs == [1]
     for trace in project.out.glob("runs/*.zip"):
         trace.write_text("damaged")
-    assert (project.sweep().status, project.runs) == (0, [1])
+    assert (project.sweep(*own_log).status, project.runs) == (0, [1])
 
 
 def test_an_interrupted_sweep_leaves_no_process_and_resumes(project):
