@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.datasets import load_digits
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.tree import DecisionTreeRegressor
 from spu import add_spu_flags, run_spu
 from tree_subtrees import Subtrees, turns
@@ -144,14 +144,14 @@ def traverse(kind: Any, layout: Any, rows: int) -> actors.Cost:
 def forest(_: Any) -> None:
     """It runs first, so that the peak of memory is its own."""
     header("100 trees of depth 6, 10,000 rows", "Splits", "Bytes a query", "CPU s", "Peak GB")
-    rows = rng.normal(size=(10_000, 64))
-    model = RandomForestClassifier(100, max_depth=6, min_samples_leaf=40, random_state=0)
-    model.fit(rows, rng.integers(10, size=len(rows)))
+    rows = rng.uniform(-1, 1, (10_000, 64))
+    model = ExtraTreesClassifier(100, max_depth=6, max_features=1, random_state=0)
+    model.fit(rows, (rows > 0).sum(axis=1) % 10)
     spent = cost(1, model=model, data=rows)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     splits = sum(int(tree.get_n_leaves()) - 1 for tree in model.estimators_)
     row(
-        "random forest, 10 classes",
+        "extra trees, 10 classes",
         splits,
         spent.bytes / len(rows),
         f"{spent.cpu_seconds:.1f}",

@@ -1,4 +1,4 @@
-"""The patent's compression of the traversal matrix, kept to be measured against the Euler tour.
+"""Compression of the traversal matrix by subtrees, kept to be measured against the Euler tour.
 
 The tree is cut into connected subtrees of at most s splits, each with a small matrix of its own.
 One more matrix gives the sum along the path to each subtree's root. Their number and size are

@@ -26,7 +26,7 @@ class _File(msgspec.Struct):
 
 def read_plain(document: Any) -> Model:
     """Entries that a node has no use for may be null."""
-    file = msgspec.convert(document, _File)
+    file = msgspec.convert(document, _File, strict=False)  # numpy writes whole numbers as 1.0
     if file.names is not None and len(set(file.names)) != len(file.names):
         raise BadInput("`names` has a name twice")
     if len(file.value) != len(file.left):

@@ -1,6 +1,7 @@
 """The client's rows, read as the model's schema asks."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -111,17 +112,21 @@ def _codes(table: Table, place: int, known: list[Any]) -> np.ndarray:
 
     A column of nothing but numbers holds the categories' codes, as the libraries read it.
     """
-    spellings = ["" if category is None else str(category).strip() for category in known]
+    spellings = ["" if category is None else _composed(category) for category in known]
     codes = {spelling: float(code) for code, spelling in enumerate(spellings)}
     if len(codes) < len(known):
         twice = max(spellings, key=spellings.count)
         raise BadInput(f"two of the model's categories are both spelled {twice!r} in a table")
-    cells = table.text(place, optional=True).fill_null("")
+    cells = table.text(place, optional=True).fill_null("").str.normalize("NFC")
     present = set(cells.unique())
     blank = {cell for cell in present - codes.keys() if cell.lower() in (*MISSING, "nan")}
     if not present & codes.keys() and all(map(_CODE.fullmatch, present - blank)):
         return table.numbers(place)
     return cells.replace_strict(codes | dict.fromkeys(blank, np.nan), default=-1.0).to_numpy()
+
+
+def _composed(category: Any) -> str:
+    return unicodedata.normalize("NFC", str(category).strip())
 
 
 def _slots(column: np.ndarray, numbers: np.ndarray) -> np.ndarray:

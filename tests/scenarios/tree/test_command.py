@@ -71,6 +71,11 @@ def test_plain_json_compares_in_float64_and_sends_missing_values_right(run):
     assert run(STUMP | extras, "b,c,a\n,5,1\n1,5,0\n").json["result"]["predictions"] == ["x", "y"]
 
 
+def test_whole_numbers_may_be_written_with_a_point(run):
+    spelled = STUMP | {"features": 2.0, "left": [1.0, -1.0, -1.0], "value": [0.0, 7.0, 9.0]}
+    assert run(spelled).out.count('"predictions": [7.0]') == 1
+
+
 def test_a_tree_that_is_a_single_leaf(run):
     leaf = {"feature": [-1], "threshold": [0], "left": [-1], "right": [-1], "value": [0.1]}
     assert run(STUMP | leaf).json["result"]["predictions"] == [0.1]

@@ -112,10 +112,10 @@ def test_categories_from_a_skops_file_and_columns_in_another_order(frame, agrees
         agrees(model, rows, tmp_path / "model.skops", tmp_path / "rows.csv")
 
 
-def test_none_as_a_category_and_categories_that_no_table_tells_apart(agrees):
+def test_categories_that_are_none_accented_or_spelled_alike(agrees):
     model = e.HistGradientBoostingRegressor(max_iter=3, categorical_features=[0])
-    rows = np.array([["a"], ["b"], [None]] * 30, object)
-    agrees(fit(model, rows, [0, 5, 9] * 30), rows)
+    rows = np.array([["a"], ["é"], [None]] * 30, object)
+    agrees(fit(model, rows, [0, 5, 9] * 30), rows[:3], data=[["a"], ["e\u0301"], [None]])
     rows[1::3] = "a "
     with pytest.raises(BadInput, match="both spelled 'a'"):
         agrees(fit(model, rows, [0, 5, 9] * 30), rows)
