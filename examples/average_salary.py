@@ -8,7 +8,8 @@ it. A masked salary is uniform to whoever lacks one of its masks, yet the masks 
 
 from functools import partial
 
-from actors import Party, run
+from actors import Party, Program, run
+from actors.audit import Claim
 
 SALARIES = {"alice": 61_000, "bob": 48_500, "carol": 75_500}
 
@@ -27,8 +28,15 @@ async def colleague(me: Party, salary: int) -> float:
     return total % 2**64 / len(me.parties)
 
 
-parties = {name: partial(colleague, salary=salary) for name, salary in SALARIES.items()}
+def parties(salaries: dict[str, int] = SALARIES) -> dict[str, Program]:
+    return {name: partial(colleague, salary=salary) for name, salary in salaries.items()}
+
+
+# For `audit`: Carol cannot tell how the other two divide their sum.
+claims = [
+    Claim("salaries", parties, (SALARIES, SALARIES | {"alice": 1, "bob": 109_499}), ["carol"])
+]
 
 if __name__ == "__main__":
-    outcome = run(parties, "wan")
+    outcome = run(parties(), "wan")
     print(outcome.results, outcome.cost, sep="\n")

@@ -172,7 +172,7 @@ def test_each_role_runs_alone_under_tls_and_prints_its_own_output(cli, spawn, ro
     simulated = cli("run", example, "--json").json
     for role, report in zip(roles, reports, strict=True):
         assert (report["result"], report["check"]) == ({role: simulated["result"][role]}, None)
-    for count in ("bytes", "messages"):
+    for count in ("bytes", "wire_bytes", "messages"):
         assert sum(report["cost"][count] for report in reports) == simulated["cost"][count]
 
 

@@ -15,6 +15,7 @@ from actors.audit.table import Table
 MOST_SUSPECTS = 3
 """From each search, for each coalition."""
 
+_HEAD_START = 8
 _FALSE_SUSPICION = 0.02  # a false suspect costs only the time of the fresh runs
 
 
@@ -64,10 +65,11 @@ class Evidence:
         return [suspects[i] for (i,) in self.outliers(*counts)]
 
     def sample(self, count: int) -> np.ndarray:
-        """Up to `count` of the words that vary, those near the start of their array first."""
+        """Up to `count` words that vary: those worked out, and then the start of each array."""
         offsets = np.zeros(len(self.varies))
         for span in self.table.spans:
             offsets[span.start : span.stop] = np.arange(span.stop - span.start)
+            offsets[span.start : span.stop] -= _HEAD_START * (span.place.kind == "learned")
         columns = np.flatnonzero(self.varies)
         order = np.argsort(offsets[columns] + self.rng.random(len(columns)))
         return np.sort(columns[order[:count]])

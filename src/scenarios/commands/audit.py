@@ -1,6 +1,7 @@
 """`audit`: test that what each coalition sees does not depend on the others' secrets."""
 
 import json
+import logging
 import sys
 from dataclasses import asdict, replace
 from typing import Any
@@ -9,6 +10,7 @@ from joblib import Parallel, delayed
 
 from actors.audit import FALSE_ALARM_RATE, Verdict
 from actors.audit.claims import MIN_RUNS
+from actors.log import LOGGER
 from scenarios.arguments import ALL, chatter_to_stderr
 from scenarios.audits import claims_of
 from scenarios.catalog import CATALOG
@@ -30,6 +32,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     args = parser.parse_args(arguments)
     with chatter_to_stderr():
+        LOGGER.setLevel(logging.ERROR)  # the progress of thousands of runs is noise
         scenarios = list(CATALOG) if args.scenario == ALL else [args.scenario]
         verdicts = _audit(scenarios, args.seed, args.quick)
     passed = all(verdict.passed for _, verdict in verdicts)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from actors import Party, Stream, run
+from actors.audit import Claim
 from protocols.polynomial import METHODS, Range, Roles, encode, evaluate, fit, write_briefs
 from protocols.polynomial.field import Field
 from protocols.polynomial.post import Post
@@ -119,3 +120,15 @@ def test_shares_of_zero_look_like_any_others(seen, node):
         values = [Field(plan.prime).unpack(raw)[0] for raw in shares]
         assert len(set(values)) == 60
         assert 0.35 < np.mean([value / plan.prime for value in values]) < 0.65
+
+
+def test_the_audit_catches_the_patented_protocol():
+    async def keep_nothing(me, value):
+        await patented(me, value)
+
+    def parties(inputs):
+        return {n: partial(keep_nothing, value=x) for n, x in zip(NAMES, inputs, strict=True)}
+
+    same_sum = ([1, 2, 1, 1], [2, 1.2, 1, 1])
+    verdict = Claim("as patented", parties, same_sum, [ROLES.aggregator], runs=200).audit(seed=0)
+    assert "to 'r', sent at post.py" in str(verdict.findings[0])

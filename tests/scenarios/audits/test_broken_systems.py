@@ -1,0 +1,75 @@
+"""The built-in claims catch the real systems with one safeguard taken out."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from actors import Stream
+from actors.audit.claims import MIN_RUNS
+from actors.audit.recording import _Witness
+from actors.streams import KEY_BYTES
+from protocols.arrays.rings import BIT
+from protocols.gcn import lookup
+from protocols.goram.oram import Oram
+from protocols.goram.queries import SharedGraph
+from protocols.sharing.trio import Trio
+from scenarios.audits import gcn, goram, primitive, recommend, tree
+
+
+def findings(claim):
+    found = replace(claim, runs=MIN_RUNS).audit(seed=0).findings
+    return {finding.coalition for finding in found}, "\n".join(map(str, found))
+
+
+def test_one_rotation_for_all_look_ups(monkeypatch):
+    fresh = lookup.rotations
+    monkeypatch.setattr(lookup, "rotations", lambda mpc, rows, n: fresh(mpc, rows, 1).repeat(n))
+    coalitions, text = findings(gcn.look_up_claim())
+    assert ("server-3",) in coalitions
+    assert "to 'server-3', sent at lookup.py:" in text
+
+
+def test_an_oram_that_opens_the_same_position_again(monkeypatch):
+    async def divert(self, place):
+        return place, self.mpc.placeholder((len(self.stash),), BIT)
+
+    monkeypatch.setattr(Oram, "divert", divert)
+    coalitions, text = findings(goram.servers_claim("oram", "neighbours"))
+    assert len(coalitions) == 3
+    assert "oram.py:" in text
+
+
+def test_neighbours_without_the_shuffle(monkeypatch):
+    async def keep(self, row):
+        return row
+
+    monkeypatch.setattr(SharedGraph, "shuffle", keep)
+    coalitions, text = findings(goram.clients_claim("pir", "neighbours"))
+    assert ("client", "server-1") in coalitions
+    assert "to 'client', sent at" in text
+
+
+@pytest.mark.parametrize("claim", [primitive.operation_claim("additive", "relu"), tree.claims()[1]])
+def test_masks_that_start_again_at_every_draw(monkeypatch, claim):
+    def draw(self, other, x):
+        return x.ring.random(Stream(self.streams[other]._key), x.shape)
+
+    monkeypatch.setattr(Trio, "draw", draw)
+    assert findings(claim)[0]
+
+
+def test_encryptions_that_repeat_and_a_ciphertext_with_no_mask(monkeypatch):
+    scheme = pytest.importorskip("protocols.bgv.scheme")
+    keys, sent = scheme.KeyHolder.__init__, _Witness.sent
+
+    def strip_mask(self, to, lane, value):
+        """As if the last ciphertext of each request were a zero in the clear."""
+        if to == "server" and isinstance(value, np.ndarray):
+            value[-1, KEY_BYTES:] = 0
+        sent(self, to, lane, value)
+
+    monkeypatch.setattr(scheme.KeyHolder, "__init__", lambda self, _: keys(self, Stream(bytes(16))))
+    monkeypatch.setattr(_Witness, "sent", strip_mask)
+    (claim,) = recommend.claims()
+    assert [finding.test for finding in claim.audit(seed=0).findings] == ["contents", "freshness"]
