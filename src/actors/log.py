@@ -4,6 +4,8 @@ import logging
 from collections.abc import Callable, MutableMapping
 from typing import Any
 
+from netsim.units import format_seconds
+
 LOGGER = logging.getLogger("roundwise")
 _SHOWN = (str, bool, int, float, type(None))
 
@@ -23,7 +25,16 @@ def bind_logger(party: str, lane: str, now: Callable[[], float]) -> Any:
         shown = {k: v if type(v) in _SHOWN else f"<{type(v).__name__}>" for k, v in event.items()}
         return shown | {"party": party, "lane": lane, "time": now()}
 
-    render = structlog.processors.KeyValueRenderer(key_order=["time", "party", "lane", "event"])
-    return structlog.wrap_logger(
-        LOGGER, [structlog.stdlib.filter_by_level, stamp, render], structlog.stdlib.BoundLogger
-    ).bind()
+    processors = [structlog.stdlib.filter_by_level, stamp, _render]
+    return structlog.wrap_logger(LOGGER, processors, structlog.stdlib.BoundLogger).bind()
+
+
+def _render(_logger: Any, _level: str, event: MutableMapping[str, Any]) -> Any:
+    """A line for people. Handlers that want the fields find them in the record's `event`."""
+    fields = dict(event)
+    time, party, lane, name = (fields.pop(key, "") for key in ("time", "party", "lane", "event"))
+    words = [f"[{format_seconds(time)}] {party}{lane}: {name}"]
+    if fields.keys() >= {"done", "total"}:
+        words.append(f"{fields.pop('done')}/{fields.pop('total')}")
+    words += [f"{k}={v:.4g}" if type(v) is float else f"{k}={v!r}" for k, v in fields.items()]
+    return {"msg": " ".join(words), "extra": {"event": event}}

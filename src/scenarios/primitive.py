@@ -115,11 +115,11 @@ class Primitive(Scenario):
         if returned is None:
             return {}
         # Rounding the inputs can make two of them equal, which is no error of the comparison.
-        errors, _ = self._errors(*returned, encoded=self.op == "less")
+        errors, _ = self._errors(returned, encoded=self.op == "less")
         return {"max_error": float(errors.max())}
 
     def check(self, returned: Mapping[str, Any]) -> Check:
-        errors, expected = self._errors(*returned[OWNER], encoded=True)
+        errors, expected = self._errors(returned[OWNER], encoded=True)
         allowed = np.maximum(2 * UNIT, 2.0**-14 * np.abs(expected))
         exact = self.op in ("less", "relu", "sort")
         wrong = int(np.count_nonzero(errors > (0 if exact else allowed)))
@@ -128,8 +128,9 @@ class Primitive(Scenario):
         return Check(not wrong, f"{summary} on the encoded inputs")
 
     def _errors(
-        self, values: list[np.ndarray], revealed: np.ndarray, encoded: bool
+        self, returned: tuple[list[np.ndarray], np.ndarray], encoded: bool
     ) -> tuple[np.ndarray, np.ndarray]:
+        values, revealed = returned
         inputs = [value.astype(float) for value in values]
         if encoded:
             inputs = [np.rint(value / UNIT) * UNIT for value in inputs]

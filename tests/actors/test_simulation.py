@@ -166,7 +166,8 @@ async def test_logs_are_quiet_by_default_and_never_hold_values(caplog, capfd):
     assert (caplog.text, *capfd.readouterr()) == ("", "", "")
     caplog.set_level(logging.DEBUG, "roundwise")
     await simulate({"a": sender, "b": receiver})
-    assert "time=3.0 party='a' lane='/left' event='send'" in caplog.text
+    assert "[3 s] a/left: send to='b' bytes=8" in caplog.text
+    assert caplog.records[0].event.items() >= {"party": "a", "lane": "/left", "time": 3}.items()
     assert "mask='<ndarray>'" in caplog.text
     assert "987654321" not in caplog.text
 

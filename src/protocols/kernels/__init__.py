@@ -1,10 +1,18 @@
 """Local loops that numpy has no fast form of, compiled by numba."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numba import njit
 
-# Without the GIL, sockets keep moving while a kernel runs.
-kernel = njit(cache=True, nogil=True)
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Without the GIL, so that sockets keep moving while it runs."""
+    try:
+        return njit(cache=True, nogil=True)(function)
+    except RuntimeError:  # neither the installed files nor the user's cache can be written
+        return njit(nogil=True)(function)
 
 
 def dense(array: np.ndarray) -> np.ndarray:

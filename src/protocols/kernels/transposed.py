@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from protocols.kernels import kernel
+from protocols.kernels import dense, kernel
 from protocols.kernels.matmul import matmul
 
 
@@ -11,7 +11,7 @@ def transposed_matmul(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     if left.dtype.kind != "u" or len(left) != len(right):
         return matmul(left.T, right)
     out = np.zeros((right.shape[1], left.shape[1]), left.dtype)
-    _add_outer_products(*(np.require(side, requirements="CW") for side in (left, right)), out)
+    _add_outer_products(dense(left), dense(right), out)
     return out.T
 
 

@@ -11,7 +11,7 @@ a stream that its receiver does not hold. Any two parties together learn everyth
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Trio(Engine):
         self.names = tuple(names)
         self.role = self.role_of(me.name)
         self._roots = streams
-        self._lanes: dict[Party, Self] = {me: self}
+        self._lanes: dict[Party, Any] = {me: self}
         self._bind(me)
 
     share = openings.share

@@ -1,6 +1,8 @@
 """The graph, its features and its labels are hidden from each server."""
 
+from collections.abc import Callable
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -52,9 +54,9 @@ async def aggregate(me: Party, secret: int | None) -> None:
         await edges.aggregate(mpc, states, NODES)
 
 
-def piece(program: Program, secret: int) -> dict[str, Program]:
+def piece(program: Callable[..., Any], secret: int) -> dict[str, Program]:
     held = {OWNER: secret} | dict.fromkeys(SERVERS)
-    return {name: partial(program, secret=own) for name, own in held.items()}  # type: ignore[call-arg]
+    return {name: partial(program, secret=own) for name, own in held.items()}
 
 
 def look_up_claim() -> Claim:
