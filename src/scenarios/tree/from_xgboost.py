@@ -66,6 +66,7 @@ def read_xgboost(document: Any, missing: float | None, classifies: bool | None =
     if link in ("sigmoid", "exp"):
         with np.errstate(divide="ignore", invalid="ignore"):
             bias = np.log(bias / (1 - bias) if link == "sigmoid" else bias)
+        bias = bias.astype(np.float32).astype(float)
     if classifies is None:
         kind = json.loads(learner["attributes"].get("scikit_learn", "{}")).get("_estimator_type")
         classifies = kind == "classifier" if kind else objective == "binary:logistic"
@@ -178,7 +179,9 @@ def _reference(document: Any, schema: Schema, named: list[int], precision: float
 
     kind = xgboost.XGBRegressor if schema.labels is None else xgboost.XGBClassifier
     estimator = kind(missing=schema.missing[0] if schema.missing else np.nan)
-    document["learner"]["attributes"].pop("scikit_learn", None)  # a ranker loads as a regressor
+    attributes = dict(document["learner"]["attributes"])
+    attributes.pop("scikit_learn", None)  # so that a ranker loads as a regressor
+    document = document | {"learner": document["learner"] | {"attributes": attributes}}
     estimator.load_model(bytearray(json.dumps(document, ensure_ascii=False).encode()))
 
     def call(method: Any, queries: Queries) -> np.ndarray:
