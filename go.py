@@ -5,6 +5,7 @@ python3 go.py test          the tests; further arguments go to pytest
 python3 go.py lint          ruff, mypy and the import rule
 """
 
+import compileall
 import hashlib
 import os
 import subprocess
@@ -36,6 +37,7 @@ def set_up() -> None:
     install = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     if subprocess.call([*install, "-r", LOCK, "-e", ROOT], stdout=sys.stderr):
         sys.exit("The installation failed; pip's message is above.")
+    compileall.compile_dir(ROOT / "src", quiet=1)
     for stale in VENV.glob("installed-*"):
         stale.unlink()
     stamp.touch()

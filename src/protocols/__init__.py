@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from protocols.arrays.plain import Overflow, plaintext
     from protocols.arrays.rings import Ring
     from protocols.arrays.shared import Shared, concatenate, stack
+    from protocols.sharing.pacing import paced
     from protocols.sharing.schemes import additive, replicated
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "Shared",
     "additive",
     "concatenate",
+    "paced",
     "plaintext",
     "replicated",
     "stack",
@@ -27,6 +29,7 @@ _HOMES = {
     "arrays.plain": ("Overflow", "plaintext"),
     "arrays.rings": ("Ring",),
     "arrays.shared": ("Shared", "concatenate", "stack"),
+    "sharing.pacing": ("paced",),
     "sharing.schemes": ("additive", "replicated"),
 }
 

@@ -8,12 +8,12 @@ import numpy as np
 from protocols.arrays.engine import Engine
 from protocols.arrays.shared import Shared, concatenate
 from protocols.gcn.graph import Graph, Sizes
-from protocols.gcn.pacing import paced
 from protocols.gcn.recipe import HIDDEN
 from protocols.gcn.training import product
 from protocols.kernels.matmul import matmul
 from protocols.kernels.permutations import invert
 from protocols.kernels.transposed import transposed_matmul
+from protocols.sharing.pacing import paced
 
 _BATCH_WORDS = 2**23  # a wider edge list is taken a few columns at a time, to bound memory
 _MOST_BLOCK_WORDS = 2**24

@@ -11,10 +11,10 @@ from protocols.arrays.operation import operation
 from protocols.arrays.products import rescale, times
 from protocols.arrays.shared import Linear, Shared, concatenate
 from protocols.gcn import recipe
-from protocols.gcn.pacing import paced
 from protocols.gcn.recipe import FRACTION, HIDDEN, STATE_FRACTION
 from protocols.kernels.matmul import matmul
 from protocols.kernels.transposed import transposed_matmul
+from protocols.sharing.pacing import paced
 
 
 class Aggregator(Protocol):

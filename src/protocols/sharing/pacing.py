@@ -1,4 +1,4 @@
-"""Keeps the third server from running far ahead of the other two."""
+"""Keeps the third party from running far ahead of the other two."""
 
 from collections.abc import AsyncIterator, Sequence
 from typing import TypeVar
@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 async def paced(mpc: Engine, name: str, steps: Sequence[T]) -> AsyncIterator[T]:
-    """The steps, of which the third server begins each once the second has begun the one before.
+    """The steps, of which the third party begins each once the second has begun the one before.
 
     It needs nothing from the others, so it would else fill their memory with its messages for
     every later step. The signals are empty, and have the lane `name` to themselves.
