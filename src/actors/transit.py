@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from actors.costs import group
 from actors.ledger import Ledger
 from netsim import Network
 from netsim.links import Links
@@ -19,7 +20,7 @@ class Transit(NamedTuple):
     transmission: np.ndarray
     """For its own bytes, at the slowest rate on its way."""
     latency: np.ndarray
-    """The link's delay and jitter, and on the tcp wire its waits for acknowledgements."""
+    """The link's delay and jitter, and on the tcp wire all waits for acknowledgements."""
 
 
 def transit(ledger: Ledger, network: Network, jitter_seed: int) -> Transit:
@@ -51,8 +52,26 @@ def transit(ledger: Ledger, network: Network, jitter_seed: int) -> Transit:
         stall = (
             left - begin - transmission - _others_on_uplink(ledger, network, begin, left, framed)
         )
-        latency += np.maximum(stall, 0)
+        stall = np.maximum(stall, 0)
+        latency += stall + _stalls_ahead(routes, sent, begin, left, stall)
     return Transit(arrival, transmission, latency)
+
+
+def _stalls_ahead(
+    routes: np.ndarray, sent: np.ndarray, begin: np.ndarray, left: np.ndarray, stall: np.ndarray
+) -> np.ndarray:
+    """How much of each message's queueing the messages ahead of it spent stalled.
+
+    More bandwidth would not shorten that. A stall is taken as spread evenly over its message.
+    """
+    ahead = np.zeros(len(sent), np.int64)
+    stalling = np.flatnonzero(np.isin(routes, routes[stall > 0]))
+    for own in (stalling[rows] for rows in group(routes[stalling]).values()):
+        after = np.cumsum(stall[own])
+        before = after - stall[own]
+        knots = np.stack([[begin[own], left[own]], [before, after]]).reshape(2, -1, order="F")
+        ahead[own] = before - np.interp(sent[own], knots[0], knots[1])
+    return np.clip(ahead, 0, begin - sent)
 
 
 def _slowest_rate(network: Network, sender: str, receiver: str) -> float:

@@ -15,7 +15,7 @@ _brief.maxlist, _brief.maxdict, _brief.maxstring, _brief.maxother = 12, 6, 80, 8
 
 
 def brief_fields(result: Mapping[str, Any]) -> dict[str, str]:
-    fields = {name: _show(value) for name, value in islice(result.items(), MOST_FIELDS)}
+    fields = {str(name): _show(value) for name, value in islice(result.items(), MOST_FIELDS)}
     if len(result) > MOST_FIELDS:
         fields[f"… and {len(result) - MOST_FIELDS:,} more"] = "--json has them all"
     return fields

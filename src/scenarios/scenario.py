@@ -145,24 +145,13 @@ class Run:
 
     def save(self, folder: OutputFolder | Path | str) -> None:
         """Write the result, the scenario's own files, the trace and the report."""
-        from scenarios.reports.record import RESULT, Record, Synopsis
+        from scenarios.reports.record import Record, Synopsis
 
         if not isinstance(folder, OutputFolder):
             folder = OutputFolder(Path(folder), self.scenario.input_paths())
-        folder.write_json(RESULT, document := self.to_json())
+        folder.write_json("result.json", self.to_json())
         self.scenario.save(self.returned, folder)
-        Record(Synopsis.of(document), self.cost).save(folder)
-
-    def findings(self) -> dict[str, Any]:
-        """The part of `to_json` that is not about costs."""
-        return jsonable(
-            {
-                "scenario": self.scenario.name,
-                "notes": self.scenario.notes(),
-                "result": self.result,
-                "check": self.check and self.check.to_json(),
-            }
-        )
+        Record(Synopsis.of(self), self.cost).save(folder)
 
     def to_json(self) -> dict[str, Any]:
         network = self.network and {
@@ -171,6 +160,14 @@ class Run:
             "bandwidth_bit_s": self.network.bandwidth_bit_s,
             "wire": self.network.wire,
         }
-        path = self.network and actors.critical_path(self.cost).to_json()
-        costs = {"network": network, "cost": self.cost.to_json(), "critical_path": path}
-        return self.findings() | jsonable(costs)
+        return jsonable(
+            {
+                "scenario": self.scenario.name,
+                "network": network,
+                "notes": self.scenario.notes(),
+                "result": self.result,
+                "check": self.check and self.check.to_json(),
+                "cost": self.cost.to_json(),
+                "critical_path": self.network and actors.critical_path(self.cost).to_json(),
+            }
+        )

@@ -64,6 +64,14 @@ def test_slow_start_is_latency():
     assert spent(path) == {"latency": 0.65}
 
 
+def test_so_is_waiting_behind_it():
+    path = path_of(
+        {"a": sender(3), "b": reader(*"aaa")}, rtt="100ms", bandwidth="1Gbit/s", wire="tcp"
+    )
+    assert path.parts["queueing"] == pytest.approx(2 * path.parts["transmission"], 0.01)
+    assert path.parts["latency"] > 0.7
+
+
 def test_each_stretch_is_booked_to_its_party_and_phase():
     async def a(me):
         with me.phase("ask"):

@@ -75,6 +75,7 @@ def draw_network(draw):
     )
 
 
+# In 478 a short message could overtake a long one at a shared downlink.
 @pytest.mark.parametrize("seed", [*range(50), 478])
 def test_a_replay_equals_a_rerun_to_the_nanosecond(seed):
     draw = random.Random(seed)

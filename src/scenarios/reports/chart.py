@@ -11,7 +11,6 @@ from typing import NamedTuple
 from scenarios.reports.rendering import render
 
 WIDTH, LEFT, RIGHT, TOP, BOTTOM = 540, 70, 505, 34, 264
-MOST_TICKS = 7
 
 Point = tuple[float, float]
 
@@ -91,10 +90,10 @@ class _Scale:
     def covers(self, value: float) -> bool:
         return value > 0 and self._low - 1e-9 <= math.log10(value) <= self._high + 1e-9
 
-    def ticks(self) -> list[float]:
+    def ticks(self, most: int) -> list[float]:
         decades = range(math.floor(self._low), math.ceil(self._high) + 1)
         for digits in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
             ticks = [float(f"{digit}e{decade}") for decade in decades for digit in digits]
-            if len(ticks := list(filter(self.covers, ticks))) <= MOST_TICKS:
+            if len(ticks := list(filter(self.covers, ticks))) <= most:
                 break
-        return ticks[:: math.ceil(len(ticks) / MOST_TICKS)]
+        return ticks[:: math.ceil(len(ticks) / most)]

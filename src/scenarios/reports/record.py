@@ -1,7 +1,7 @@
 """What a report needs of a run, and the files in which `--out` keeps it."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
@@ -12,7 +12,11 @@ from scenarios.files import read_bytes
 from scenarios.outputs import OutputFolder
 from scenarios.reports.perfetto import perfetto_json
 
-RESULT, TRACE, REPORT, PERFETTO = "result.json", "trace.zip", "report.html", "trace.perfetto.json"
+if TYPE_CHECKING:
+    from scenarios.scenario import Run
+
+TRACE, PERFETTO = "trace.zip", "trace.perfetto.json"
+REPORT, SYNOPSIS = "report.html", "report.json"
 PERFETTO_MESSAGES = 20_000
 """A longer run is exported only on request: each message takes about 700 bytes."""
 
@@ -23,19 +27,22 @@ class Verdict(msgspec.Struct):
 
 
 class Synopsis(msgspec.Struct):
-    """The fields of `Run.to_json` that a report shows."""
+    """What a report shows besides the trace. The result is as the terminal has it."""
 
     scenario: str
     notes: list[str]
-    result: dict[str, Any]
+    result: dict[str, str]
     check: Verdict | None
 
     @classmethod
-    def of(cls, run_json: dict[str, Any]) -> "Synopsis":
-        """With the result cut short."""
-        synopsis = msgspec.convert(run_json, cls)
-        synopsis.result = brief_fields(synopsis.result)
-        return synopsis
+    def of(cls, run: "Run") -> "Synopsis":
+        scenario, check = (
+            run.scenario,
+            Verdict(run.passed, run.check.summary) if run.check else None,
+        )
+        return cls(
+            scenario.name, scenario.notes(), brief_fields(scenario.describe(run.result)), check
+        )
 
 
 class Record(NamedTuple):
@@ -46,12 +53,13 @@ class Record(NamedTuple):
     def load(cls, folder: Path) -> "Record":
         cost = load_trace(read_bytes(folder / TRACE), str(folder / TRACE))
         try:
-            return cls(Synopsis.of(msgspec.json.decode(read_bytes(folder / RESULT))), cost)
+            return cls(msgspec.json.decode(read_bytes(folder / SYNOPSIS), type=Synopsis), cost)
         except msgspec.DecodeError as error:
-            raise BadInput(f"{folder / RESULT}: {error}") from None
+            raise BadInput(f"{folder / SYNOPSIS}: {error}") from None
 
     def save(self, folder: OutputFolder) -> None:
         folder.write(TRACE, dump_trace(self.cost))
+        folder.write(SYNOPSIS, msgspec.json.encode(self.synopsis))
         self.export(folder)
 
     def export(self, folder: OutputFolder, perfetto: bool = False) -> None:

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from actors import Cost, CriticalPath
+from actors.chains import lineage
 from actors.costs import previous_on_lane
 from actors.critical import PARTS
 from actors.ledger import Ledger
-from actors.trace import RECV, RECV_ANY
+from actors.trace import RECV, RECV_ANY, UNMARKED
 from netsim.units import SECOND
 from scenarios.reports.traffic import Matrix
 
@@ -49,7 +50,7 @@ def timeline(cost: Cost, path: CriticalPath | None, matrix: Matrix, most: int) -
         "messages": {name: column.tolist() for name, column in messages.items()},
         "compute": _compute(cost, rows, end, most),
         "path": path and _stretches(path, end, most),
-        "phases": path and _top_phases(path, end),
+        "phases": path and _phases(path, end),
     }
 
 
@@ -95,11 +96,14 @@ def _time_since(moments: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return passed * edges - np.append(0, np.cumsum(moments))[passed]
 
 
-def _top_phases(path: CriticalPath, end: int, most: int = 1000) -> list[tuple[int, int, str]]:
-    """The longest spells that the critical path spends in one top-level phase."""
-    names, tops = np.unique([name.partition("/")[0] for name in path.phases], return_inverse=True)
-    top = tops[path.phase]
-    firsts = np.flatnonzero(np.diff(top, prepend=-1))
-    edges = np.append((np.cumsum(path.lengths) - path.lengths)[firsts], end)
+def _phases(path: CriticalPath, end: int, most: int = 1000) -> list[tuple[int, int, str]]:
+    """The longest spells that the critical path spends in one phase, two levels deep."""
+    names, numbers = np.unique([lineage(name)[:2][-1] for name in path.phases], return_inverse=True)
+    phase, starts = numbers[path.phase], np.cumsum(path.lengths) - path.lengths
+    unmarked = names[phase] == UNMARKED
+    if path.lengths[unmarked].sum() < end / 100:  # moments between phases would only split them
+        phase, starts = phase[~unmarked], starts[~unmarked]
+    firsts = np.flatnonzero(np.diff(phase, prepend=-1))
+    edges = np.append(starts[firsts], end)
     longest = np.argsort(-np.diff(edges))[:most]
-    return [(int(edges[i]), int(edges[i + 1]), str(names[top[firsts[i]]])) for i in longest]
+    return [(int(edges[i]), int(edges[i + 1]), str(names[phase[firsts[i]]])) for i in longest]

@@ -74,4 +74,4 @@ def _do(job: Job, home: Path, copies: Path | None) -> Measured:
     with watch as digests:
         run = variant.create().run(job.network, compute=job.compute, seed=job.seed)
     reads = {str(named.get(path, path)): digest for path, digest in digests.items()}
-    return Measured(Synopsis.of(run.findings()), dump_trace(run.cost), reads)
+    return Measured(Synopsis.of(run), dump_trace(run.cost), reads)

@@ -37,19 +37,25 @@ def sweep_page(sweep: "Sweep") -> str:
         sweep=sweep,
         table=sweep.paper,
         most_rows=MOST_ROWS,
-        winners=_winners(sweep.points) if rivals else set(),
+        ranking=_ranking(sweep.points, rivals),
         curves=[family for family in families if family],
         runs={choice: run_view(record, len(records)) for choice, record in records.items()},
     )
 
 
-def _winners(points: Sequence[Point]) -> set[int]:
-    """The position of the fastest point on each network that has several."""
+def _ranking(points: Sequence[Point], rivals: bool) -> list[tuple[int, bool]]:
+    """Positions of points, a network's together, and whether each is the fastest of several."""
     entrants = defaultdict(list)
     for position, point in enumerate(points):
-        if point.total and not point.error:
-            entrants[repr((point.settings, point.scale))].append((point.total.seconds, position))
-    return {min(times)[1] for times in entrants.values() if len(times) > 1}
+        entrants[repr((point.settings, point.scale))].append(position)
+    ranking = []
+    for field in entrants.values():
+        times = {
+            i: total.seconds for i in field if (total := points[i].total) and not points[i].error
+        }
+        best = min(times.values()) if rivals and len(times) > 1 else -1
+        ranking += [(i, times.get(i) == best) for i in field]
+    return ranking
 
 
 class _Plotter:

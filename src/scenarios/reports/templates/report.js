@@ -1,7 +1,7 @@
 "use strict";
 
 const PARTS = {{ PARTS|tojson }};
-const GUTTER = 120, ROW = 44, BAND = 14, STRIP = 34, MOST_LINES = 500;
+const GUTTER = 120, ROW = 44, BAND = 14, STRIP = 34, MOST_LINES = 800;
 const tip = document.getElementById("tip");
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 
@@ -87,6 +87,8 @@ class Timeline {
     }
     pen.rect(GUTTER, 0, this.width, this.bottom);
     pen.clip();
+    pen.fillStyle = "#f1f5f9";
+    data.rows.forEach((_, row) => pen.fillRect(GUTTER, this.y(row) - BAND / 2, this.width, BAND));
     if (data.path) this.drawPath();
     this.drawMessages();
     data.rows.forEach((_, row) => {
@@ -132,8 +134,6 @@ class Timeline {
   // Each column of pixels is filled by how much of its time each layer takes.
   drawStack(layers, top, height) {
     const filled = new Float64Array(this.width);
-    this.pen.fillStyle = "#f1f5f9";
-    this.pen.fillRect(GUTTER, top, this.width, height);
     for (const [name, [starts, ends, fullness]] of layers) {
       const shares = new Float64Array(this.width);
       starts.forEach((start, i) => {
@@ -169,7 +169,7 @@ class Timeline {
     for (const critical of [0, 1]) {
       pen.strokeStyle = pen.fillStyle = colour(critical ? "critical" : "message");
       pen.lineWidth = critical && sparse ? 1.6 : 1;
-      pen.globalAlpha = sparse ? 1 : 0.4;
+      pen.globalAlpha = sparse ? 1 : 0.4 + 0.25 * critical;
       for (const [i, x1, y1, x2, y2] of this.lines) {
         if (messages.critical[i] !== critical) continue;
         pen.beginPath();
