@@ -8,6 +8,7 @@ from protocols.arrays.circuits import all_carries, all_set, carry_out, from_plan
 from protocols.arrays.operation import operation
 from protocols.arrays.shared import FIRST, OUTSIDER, SECOND, THIRD, Form, Shared, concatenate
 from protocols.kernels.bitslice import to_planes
+from protocols.kernels.multiplex import pick_adjacent
 from protocols.sharing.masking import mask_known
 
 if TYPE_CHECKING:
@@ -30,11 +31,12 @@ async def sign_bit(mpc: "Trio", x: Shared, digit_bits: int = 3) -> Shared:
         digits: np.ndarray = np.zeros((count * digit_bits, like.shape[1]), np.uint8)
         if known is not None:
             digits[: x.ring.bits - 1] = ~known[:-1] if mpc.in_pair else known[:-1]
-        digits = digits.reshape(count, digit_bits, like.shape[1]).swapaxes(0, 1)
+        digits = digits.reshape(count, digit_bits, like.shape[1])
         shape = (2**digit_bits - 1, count, like.shape[1])
         table = await mpc.deal(lambda: _thresholds(digits), shape, like.ring)
+        always = 0xFF * (mpc.role == FIRST)  # a share of λ ≥ 0
         at_least, greater = mpc.terms(
-            lambda: _pick(table.parts[0], digits, mpc.role == FIRST), (2, *shape[1:]), like.ring
+            lambda: pick_adjacent(table.parts[0], digits, always), (2, *shape[1:]), like.ring
         )
         sign ^= await carry_out(mpc, greater, (at_least ^ greater)[1:])
     return from_planes(sign, x.shape)
@@ -64,22 +66,13 @@ def _planes(mpc: "Trio", x: Shared) -> tuple[Shared, np.ndarray | None]:
     return like, None if mpc.role == OUTSIDER else to_planes(x.parts[1], x.ring.bits)
 
 
-def _thresholds(digit: np.ndarray) -> np.ndarray:
+def _thresholds(digits: np.ndarray) -> np.ndarray:
     """Planes of digit ≥ j, for j from 1 to the largest digit."""
-    table = digit[:1]
-    for bit in digit[1:]:
-        table = np.concatenate([table | bit, [bit], table & bit])
+    count, bits, size = digits.shape
+    table = np.empty((2**bits - 1, count, size), np.uint8)
+    for place in range(bits):
+        filled, bit = 2**place - 1, digits[:, place]
+        np.bitwise_and(table[:filled], bit, out=table[filled + 1 : 2 * filled + 1])
+        table[:filled] |= bit
+        table[filled] = bit
     return table
-
-
-def _pick(table: np.ndarray, digit: np.ndarray, holds_constants: bool) -> np.ndarray:
-    """Shares of rows j and j + 1 of the thresholds, for j = digit, by halving the table."""
-    never = np.zeros_like(table[:1])
-    rows = np.concatenate([~never if holds_constants else never, table, never])
-    for bit in digit[::-1]:
-        half = len(rows) // 2
-        lower, chosen = rows[: half + 1], rows[half:] ^ rows[: half + 1]
-        chosen &= bit
-        chosen ^= lower
-        rows = chosen
-    return rows

@@ -38,8 +38,8 @@ async def inject(mpc: "Trio", bit: Shared, x: Shared) -> Shared:
     def term() -> np.ndarray:
         ax = a_mask.parts[0]
         np.add(ax, np.multiply(a.parts[0], x.parts[1]), out=ax)
-        (own,) = x.held_as(Form.PAIR)
-        return np.where(_known_bit(bit, 0).view(bool), np.subtract(own, ax), ax)
+        (own,), b = x.held_as(Form.PAIR), _known_bit(bit, 0)
+        return np.add(_negate_where(b, ax), np.multiply(b, own), out=ax)
 
     return mpc.terms(term, shape, x.ring).replace(fraction=x.fraction)
 
@@ -48,10 +48,15 @@ async def _lift_bit(mpc: "Trio", x: Shared, place: int, ring: Ring) -> Shared:
     dealt = await mpc.deal(lambda: _known_bit(x, place), x.shape, ring)
     for term in dealt.parts:
         b = _known_bit(x, place)
-        np.multiply(term, 1 - 2 * b.view(np.int8), out=term, dtype=ring.dtype, casting="unsafe")
+        _negate_where(b, term)
         if mpc.role == FIRST:
             np.add(term, b, out=term)
     return dealt
+
+
+def _negate_where(b: np.ndarray, term: np.ndarray) -> np.ndarray:
+    """In place, and with no branch to mispredict."""
+    return np.multiply(term, 1 - 2 * b.view(np.int8), out=term, dtype=term.dtype, casting="unsafe")
 
 
 def _known_bit(x: Shared, place: int) -> np.ndarray:
