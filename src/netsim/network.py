@@ -67,10 +67,16 @@ class Network:
             raise BadInput(f"{source}: {error}") from None
 
     def override(self, **defaults: str | None) -> Self:
-        """A copy with other defaults. Overrides by host and link stay as they are."""
-        changes = _present(defaults)
-        replaced = {"latency", "rtt"} if changes.keys() & {"latency", "rtt"} else set()
-        kept = {key: value for key, value in self.settings.items() if key not in replaced}
+        """A copy with other defaults. A delay replaces the regions' round trips as well.
+
+        Overrides by host and link stay as they are.
+        """
+        changes, kept = _present(defaults), deepcopy(self.settings)
+        if changes.keys() & {"latency", "rtt"}:
+            for key in ("latency", "rtt", "round_trips"):
+                kept.pop(key, None)
+            for host in kept.get("hosts", {}).values():
+                host.pop("region", None)
         return self._from_settings(kept | changes)
 
     def with_crash(self, role: str, *, at: str) -> Self:
@@ -108,7 +114,8 @@ class Network:
 
     @property
     def latency_s(self) -> float:
-        return self.default.latency_ns / SECOND
+        """The longest between the hosts' regions, or without regions the default."""
+        return max(self._geography.latencies_ns(), default=self.default.latency_ns) / SECOND
 
     @property
     def bandwidth_bit_s(self) -> float:
@@ -116,12 +123,13 @@ class Network:
 
     def __str__(self) -> str:
         parts = [format_rate(self.bandwidth_bit_s)]
-        regional = self._geography.latencies_ns()
-        if not regional or self.default.latency_ns:
-            parts.append(f"{format_seconds(2 * self.latency_s)} round trip")
-        if regional:
-            ends = (format_seconds(2 * end(regional) / SECOND) for end in (min, max))
+        if regional := self._geography.latencies_ns():
+            ends = (_round_trip(end(regional)) for end in (min, max))
             parts.append(f"{' to '.join(dict.fromkeys(ends))} round trip by region")
+            if self.default.latency_ns:
+                parts.append(f"{_round_trip(self.default.latency_ns)} for a party without one")
+        else:
+            parts.append(f"{_round_trip(self.default.latency_ns)} round trip")
         parts.append(f"{self.wire} wire")
         if "window" in self.settings:
             parts.append(f"window of {format_bytes(self.default.window_bytes)}")
@@ -168,6 +176,10 @@ class Network:
         for link in parsed.links:
             for direction in link.directions():
                 self._link_changes.setdefault(direction, {}).update(link.changes())
+
+
+def _round_trip(latency_ns: int) -> str:
+    return format_seconds(2 * latency_ns / SECOND)
 
 
 def _present(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -36,6 +36,15 @@ def test_a_file_reads_the_table_beside_it_once(table, tmp_path):
     assert str(network) == "1 Gbit/s, 500 µs to 222 ms round trip by region, tcp wire"
 
 
+def test_the_reported_delay_is_one_that_the_links_have(table):
+    network = Network(rtt="4ms", round_trips=table(), hosts=placed(a="paris", b="ohio"))
+    assert network.latency_s == 0.045
+    assert "90 ms round trip by region, 4 ms for a party without one" in str(network)
+    flat = network.override(rtt="10ms")
+    assert (flat.latency_s, flat.link("a", "b").latency_ns) == (0.005, 5 * MS)
+    assert network.override(jitter="1ms").link("a", "b").latency_ns == 45 * MS
+
+
 def test_regions_stand_between_the_defaults_and_the_overrides(table):
     hosts = placed(a="paris", b="ohio", c="paris") | {"d": {"region": "paris", "rtt": "8ms"}}
     links = [{"between": ["b", "c"], "rtt": "2ms"}]
