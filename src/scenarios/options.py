@@ -9,6 +9,8 @@ from typing import Any
 
 from netsim import BadInput
 
+_TRUTHS = {"true": True, "false": False, "1": True, "0": False}
+
 
 @dataclass(frozen=True)
 class Option:
@@ -25,8 +27,12 @@ class Option:
 
     def check(self, name: str, value: Any) -> Any:
         """Text is parsed, numbers are held to their range, and in-memory data passes through."""
+        if self.parse is bool:  # bool("false") is true
+            if (truth := _TRUTHS.get(str(value).lower())) is None:
+                raise BadInput(f"{flag(name)}: {value!r} is neither true nor false")
+            return truth
         try:
-            if isinstance(value, str) and self.parse is not bool:
+            if isinstance(value, str):
                 value = self.parse(value)
         except ValueError as error:
             expected = {int: "a whole number", float: "a number"}.get(self.parse)  # type: ignore[call-overload]
@@ -35,7 +41,11 @@ class Option:
         if self.choices and value not in self.choices:
             raise BadInput(f"{flag(name)}: {value!r} is not one of {', '.join(self.choices)}")
         if self.parse in (int, float):
-            if not math.isfinite(value) or value != self.parse(value):
+            try:
+                is_of_kind = math.isfinite(value) and value == self.parse(value)
+            except (TypeError, OverflowError):
+                is_of_kind = False
+            if not is_of_kind:
                 raise BadInput(f"{flag(name)}: {value} is not a finite {self.parse.__name__}")
             if self.at_least is not None and value < self.at_least:
                 raise BadInput(f"{flag(name)}: {value} is under the least, {self.at_least:,}")

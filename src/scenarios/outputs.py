@@ -12,18 +12,24 @@ import numpy as np
 
 from netsim import BadInput
 
+_TOO_LONG = 10**4300  # Python neither writes nor reads an int of more decimal digits
+
 
 def jsonable(value: Any) -> Any:
-    """Plain JSON data. NaN and infinity become null, bytes hex, and other objects their repr."""
+    """Plain JSON data. NaN and infinity become null, bytes and huge ints hex, the rest its repr."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    if value is None or isinstance(value, str | int):
+    if isinstance(value, int):
+        return value if abs(value) < _TOO_LONG else hex(value)
+    if value is None or isinstance(value, str):
         return value
     if isinstance(value, Mapping):
         return {str(key): jsonable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | set | frozenset):
+    if isinstance(value, set | frozenset):
+        return sorted(map(jsonable, value), key=repr)  # its own order differs in each process
+    if isinstance(value, list | tuple):
         return [jsonable(item) for item in value]
     return value.hex() if isinstance(value, bytes) else repr(value)
 

@@ -1,9 +1,16 @@
+import json
 import os
 
 import pytest
 
 from actors import BadInput
-from scenarios.outputs import OutputFolder
+from scenarios.outputs import OutputFolder, jsonable
+
+
+def test_huge_ints_and_sets_become_json_that_python_can_read():
+    huge = 7**9000
+    read = json.loads(json.dumps(jsonable([-huge, 2**200, True, set("badce")])))
+    assert (int(read[0], 16), *read[1:]) == (-huge, 2**200, True, list("abcde"))
 
 
 @pytest.mark.parametrize("given", ["nodes.csv", "."])
