@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import Context
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -57,16 +57,21 @@ def run_party(
     if not isinstance(hosts, Hosts):
         hosts = Hosts.load(hosts)
     agreed = {"version": version("roundwise"), **(terms or {}), "silence": f"{silence:g} s"}
-    meeting = Meeting(hosts, role, agreed, timeout, configure)
+    meeting, loop = Meeting(hosts, role, agreed, timeout, configure), PartyLoop()
 
     def attend() -> Outcome:
-        with joined(meeting, silence) as play:
+        with joined(meeting, loop, silence) as play:
             return conclude({role: play(program)})
 
     if asyncio._get_running_loop() is None:
         return Context().run(attend)
     with ThreadPoolExecutor(1) as worker:  # this thread's loop belongs to the caller
-        return worker.submit(attend).result()
+        try:
+            return worker.submit(attend).result()
+        except KeyboardInterrupt:  # it reaches the main thread only, so pass it on
+            with suppress(RuntimeError):  # the loop has closed already
+                loop.call_soon_threadsafe(signal.default_int_handler, signal.SIGINT, None)
+            raise
 
 
 @dataclass
@@ -118,9 +123,18 @@ def warm_up() -> None:
         _start_numba()
 
 
+class _SocketActor(Actor):
+    host: TcpHost
+
+    def _lose(self, peer: str, reason: str) -> None:
+        """A frame that the codec refuses halts the host too, even once the program has returned."""
+        super()._lose(peer, reason)
+        self.host.lose(peer, reason)
+
+
 @contextmanager
 def joined(
-    meeting: Meeting, silence: float, seed: int | None = None
+    meeting: Meeting, loop: PartyLoop, silence: float, seed: int | None = None
 ) -> Iterator[Callable[[Program], Ending]]:
     """Connect, and give a function that plays one program. The peers hear of a failure on exit."""
     with ExitStack() as stack:
@@ -128,7 +142,6 @@ def joined(
         stopwatch = stack.enter_context(measuring())
         stack.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(_SWITCH_INTERVAL)
-        loop = PartyLoop()
         stack.enter_context(asyncio.Runner(loop_factory=lambda: loop))
         began = monotonic()
         try:
@@ -138,7 +151,7 @@ def joined(
         connect_seconds = monotonic() - began
         host = TcpHost(meeting.name, connections, loop, stopwatch.read, silence)
         stack.callback(host.close)
-        actor = Actor(host, meeting.hosts.roles.keys(), seed)
+        actor = _SocketActor(host, meeting.hosts.roles.keys(), seed)
         if threading.current_thread() is threading.main_thread():
             stack.enter_context(_interruptible(host, actor))
         supervise = partial(_supervise, host, actor, connect_seconds)

@@ -9,6 +9,7 @@ import os
 import signal
 import socket
 import sys
+import threading
 import traceback
 from contextlib import suppress
 from importlib import import_module
@@ -21,6 +22,7 @@ from actors.deployment import joined, warm_up
 from actors.errors import PartyError, ProtocolError
 from actors.log import log_to_stderr
 from netsim.tcp.handshake import Meeting
+from netsim.tcp.loop import PartyLoop
 from netsim.transport import SILENCE_LIMIT
 
 _LOOK_EVERY = 0.1
@@ -35,15 +37,17 @@ def main(lifeline: Connection) -> None:
         import_module(module)
     warm_up()
     password = os.urandom(16)
+    cord, held = os.pipe()  # nothing is written: it closes when this process dies
     unborn = dict(plan.descriptors)
     pipes: dict[int, Connection] = {}
     try:
         while unborn:
             name, (pipe, listener) = unborn.popitem()
             if not (pid := os.fork()):
-                others = [end.fileno() for end in (lifeline, *pipes.values())]
+                others = [held, *(end.fileno() for end in (lifeline, *pipes.values()))]
                 for fd in others + [fd for pair in unborn.values() for fd in pair]:
                     os.close(fd)
+                threading.Thread(target=_die_with_nursery, args=[cord], daemon=True).start()
                 sock = socket.socket(fileno=listener)
                 meeting = Meeting(plan.hosts, name, timeout=None, listener=sock, password=password)
                 _live(meeting, Connection(pipe))
@@ -87,6 +91,11 @@ def _kill(pid: int) -> None:
         os.killpg(pid, signal.SIGKILL)
 
 
+def _die_with_nursery(cord: int) -> None:
+    os.read(cord, 1)
+    _kill(os.getpgrp())
+
+
 def _live(meeting: Meeting, pipe: Connection) -> NoReturn:
     """The whole life of a party's process."""
     status = 1
@@ -113,7 +122,7 @@ def _play(meeting: Meeting, pipe: Connection) -> None:
 
     try:
         program, seed = shipping.unpack(pipe.recv_bytes()), pipe.recv()
-        with joined(meeting, silence=math.inf, seed=seed) as play:
+        with joined(meeting, PartyLoop(), silence=math.inf, seed=seed) as play:
             try:
                 report(play(program))
             except ProtocolError as error:
@@ -127,3 +136,4 @@ def _play(meeting: Meeting, pipe: Connection) -> None:
 if __name__ == "__main__":
     with suppress(EOFError):  # the launcher went before it said anything
         main(Connection(int(sys.argv[1])))
+    os._exit(0)  # the launcher waits for this, and unloading numba is slow

@@ -36,7 +36,7 @@ class UserFile(Scenario):
     path: Path
     set: list[tuple[str, Any]] | None = option(
         None,
-        "a keyword argument for the file's `parties` function",
+        "a keyword argument for the file's `parties` function; every role sees it",
         parse_setting,
         repeated=True,
         metavar="NAME=VALUE",
@@ -60,7 +60,8 @@ class UserFile(Scenario):
 
     @cached_property
     def module(self) -> ModuleType:
-        spec = spec_from_file_location(f"_user_{self.path.stem}", self.path.absolute())
+        name = f"_user_{self.path.stem}".replace(".", "_")  # a dot would make it a submodule
+        spec = spec_from_file_location(name, self.path.absolute())
         if not (self.path.is_file() and spec and spec.loader):
             raise BadInput(f"{self.path}: no such Python file")
         module = sys.modules[spec.name] = module_from_spec(spec)
@@ -90,7 +91,7 @@ class UserFile(Scenario):
         """Whatever goes wrong in preparing the parties is bad input, named by file and line."""
         try:
             return function(argument)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
             lines = [f":{f.lineno}" for f in frames if f.filename == str(self.path.absolute())]
             kind = "" if isinstance(error, BadInput) else f"{type(error).__name__}: "

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import re
+import signal
 import socket
 import ssl
 import struct
@@ -197,7 +199,7 @@ def test_strangers_and_posers_are_turned_away_and_the_run_goes_on(make_hosts, st
     foreign.ca = hosts.ca
     without_certificate = ssl.create_default_context(cafile=hosts.ca)
     without_certificate.check_hostname = False
-    without_certificate.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    without_certificate.verify_flags |= ssl.VERIFY_X509_STRICT  # the default from Python 3.13
     callers = [
         without_certificate,
         tls.context(foreign, "b", server_side=False),
@@ -215,10 +217,45 @@ def test_strangers_and_posers_are_turned_away_and_the_run_goes_on(make_hosts, st
         assert first.result().results == {"a": ["b", "c"]}
 
 
+def test_a_wrong_certificate_is_reported_once_at_each_end(make_hosts, start, tmp_path, caplog):
+    hosts = make_hosts("ab", secure=True)
+    roles = {
+        name: {"address": str(role.address), "cert": f"{name}.pem", "key": f"{name}.key"}
+        for name, role in hosts.roles.items()
+    }
+    issue(foreign := Hosts(roles, "ca.pem", tmp_path / "x"))
+    for party in [start(greet, "a", hosts, timeout=0.5), start(greet, "b", foreign, timeout=0.5)]:
+        assert "absent" in str(party.exception())
+    for words in ("turned away 127.0.0.1: TLS failed", "still trying 'a' at .*: TLS failed"):
+        assert sum(bool(re.match(words, message)) for message in caplog.messages) == 1
+
+
+def test_a_port_in_use_is_not_blamed_on_nat(make_hosts):
+    hosts = make_hosts("ab")
+    with socket.create_server(hosts.roles["a"].address), pytest.raises(BadInput, match="running"):
+        run_party(greet, "a", hosts)
+
+
+async def test_ctrl_c_stops_a_party_inside_a_running_loop(make_hosts, start):
+    async def interrupted(me):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+        await asyncio.sleep(10)
+
+    hosts = make_hosts("ab")
+    peer = start(lambda me: asyncio.sleep(0), "b", hosts)
+    previous = signal.signal(signal.SIGUSR1, signal.default_int_handler)  # as a notebook's SIGINT
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run_party(interrupted, "a", hosts)
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+    assert isinstance(peer.exception(), PeerLost)
+
+
 def test_a_caller_checks_the_role_of_whoever_answers(make_hosts, start):
     hosts = make_hosts("abc", secure=True)
     with socket.create_server(hosts.roles["a"].address) as listener:
-        caller = start(greet, "c", hosts, timeout=1)
+        caller = start(greet, "c", hosts, timeout=0.5)
         poser = tls.context(hosts, "b", server_side=True)
         assert is_turned_away(poser.wrap_socket(listener.accept()[0], server_side=True))
         with pytest.raises(ProtocolError, match=r"absent: 'a' .*certificate there is for 'b'"):
@@ -248,6 +285,27 @@ def test_a_malformed_frame_names_the_peer(make_hosts, start, garbage):
             pass
     with pytest.raises(PeerLost, match=f"'a' lost 'b': {MALFORMED}"):
         party.result()
+
+
+@pytest.mark.parametrize(
+    "garbage",
+    [
+        struct.pack("<I", 3) + b"abc" + framed(control.Finished()),
+        framed(control.Finished()) + struct.pack("<II", 0, 3) + b"abc",
+    ],
+    ids=["receiver finished", "both finished"],
+)
+def test_a_malformed_frame_is_an_error_after_the_program_has_returned(make_hosts, start, garbage):
+    hosts = make_hosts("ab")
+    party = start(lambda me: asyncio.sleep(0), "a", hosts)
+    with call(hosts.roles["a"].address) as peer:
+        peer.sendall(hello("b", hosts) + framed(control.Ready()))
+        heard = b""
+        while framed(control.Finished()) not in heard:
+            heard += peer.recv(4096)
+        peer.sendall(garbage + framed(control.Goodbye(True)))
+        with pytest.raises(PeerLost, match=f"'a' lost 'b': {MALFORMED}"):
+            party.result()
 
 
 def test_peers_learn_who_failed_and_not_why(make_hosts, start):
@@ -306,18 +364,21 @@ def test_a_long_computation_is_no_silence_and_holds_no_message_back(make_hosts, 
     assert start(receive, "b", hosts, silence=1).result().results == {"b": "done"}
 
 
-def test_a_loss_breaks_into_a_long_computation(make_hosts, start):
+def test_a_loss_breaks_into_a_long_computation(make_hosts, start, monkeypatch):
+    monkeypatch.setattr("netsim.tcp.host._LONG_COMPUTATION", 0.2)
+
     async def compute(me):
         await me.send("b", None)
-        time.sleep(200)
+        time.sleep(20)
+        pytest.fail("it computed to the end")
 
     async def fail(me):
         raise ValueError(await me.recv("a"))
 
     hosts = make_hosts("ab")
-    start(fail, "b", hosts, silence=3)
+    start(fail, "b", hosts, silence=3600)
     with pytest.raises(PeerLost, match="'a' lost 'b'"):
-        run_party(compute, "a", hosts, silence=3)
+        run_party(compute, "a", hosts, silence=3600)
 
 
 def test_waiting_for_a_thread_is_no_deadlock(make_hosts, start):

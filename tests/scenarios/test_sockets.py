@@ -93,7 +93,7 @@ def hosts_file(write):
 
 def test_a_users_file_runs_on_sockets_as_it_does_in_simulation(cli, write):
     write("neighbour.py", "def twice(x):\n    return 2 * x\n")
-    command = "run", write("dozen.py", USERS_FILE), "--seed", 3, "--json"
+    command = "run", write("a.dozen.py", USERS_FILE), "--seed", 3, "--json"
     simulated, real = cli(*command).json, cli(*command, "--transport", "tcp")
     assert real.json["result"] == simulated["result"]
     assert [real.json["cost"][n] for n in COUNTS] == [simulated["cost"][n] for n in COUNTS]
@@ -125,6 +125,10 @@ parties = {"a": a, "b": lambda me: me.recv("a")}
 """
     done = cli("run", write("wrong.py", source), "--transport", "tcp")
     done.refused("wrong.py:2: party 'a': unknown party 'nobody'")
+
+
+def test_a_file_that_exits_as_it_loads_is_refused(cli, write):
+    cli("run", write("exits.py", "raise SystemExit(0)")).refused("exits.py:1: SystemExit")
 
 
 def test_a_function_that_cannot_reach_its_process_is_refused(cli, write):
@@ -160,6 +164,17 @@ parties = dict.fromkeys("ab", hold_the_gil)
     launcher.send_signal(stop)
     assert launcher.stderr.read() == ("interrupted\n" if stop == signal.SIGINT else "")
     assert not any(map(is_running, pids))
+
+
+def test_parties_die_with_the_process_that_watches_them(cli, write):
+    source = """import asyncio, os
+async def orphan(me):
+    os.kill(os.getppid(), 9)
+    await asyncio.sleep(20)
+parties = {"a": orphan}
+"""
+    done = cli("run", write("orphan.py", source), "--transport", "tcp")
+    assert (done.status, "party 'a' failed: its process ended" in done.err) == (1, True)
 
 
 def test_each_role_runs_alone_under_tls_and_prints_its_own_output(cli, spawn, root, hosts_file):

@@ -16,6 +16,17 @@ _CLOCK_SKEW = timedelta(days=1)
 _MAX_NAME_BYTES = 64  # X.509's limit for a common name
 _PEM = serialization.Encoding.PEM
 _PUBLIC, _PRIVATE = 0o644, 0o600
+_SIGNS_CERTIFICATES = x509.KeyUsage(
+    digital_signature=False,
+    content_commitment=False,
+    key_encipherment=False,
+    data_encipherment=False,
+    key_agreement=False,
+    key_cert_sign=True,
+    crl_sign=False,
+    encipher_only=False,
+    decipher_only=False,
+)
 
 
 def issue(hosts: Hosts, *, days: int = VALID_DAYS, replace: bool = False) -> None:
@@ -24,9 +35,14 @@ def issue(hosts: Hosts, *, days: int = VALID_DAYS, replace: bool = False) -> Non
         raise BadInput("the hosts file needs `ca`, the path for the CA's certificate")
     ca_key = ec.generate_private_key(ec.SECP256R1())
     ca_name = _name(f"roundwise CA {os.urandom(4).hex()}")
+    # Strict verifiers, such as Python 3.13's default, want key identifiers and a CA's key usage.
+    ca_id = x509.SubjectKeyIdentifier.from_public_key(ca_key.public_key())
+    signer = x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(ca_id)
     ca = (
         _draft(ca_name, ca_key, ca_name, days)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+        .add_extension(_SIGNS_CERTIFICATES, critical=True)
+        .add_extension(ca_id, critical=False)
         .sign(ca_key, hashes.SHA256())
     )
     files = [(hosts.ca, ca.public_bytes(_PEM), _PUBLIC)]
@@ -39,6 +55,7 @@ def issue(hosts: Hosts, *, days: int = VALID_DAYS, replace: bool = False) -> Non
             _draft(_name(name), key, ca_name, days)
             .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
             .add_extension(x509.ExtendedKeyUsage(uses), critical=False)
+            .add_extension(signer, critical=False)
             .sign(ca_key, hashes.SHA256())
         )
         secret = key.private_bytes(

@@ -6,6 +6,7 @@ same. Until then a peer may leave and come back.
 """
 
 import asyncio
+import errno
 import hmac
 import logging
 import os
@@ -21,6 +22,7 @@ from netsim.tcp import tls
 from netsim.tcp.connection import Arrival, Connection, End
 from netsim.tcp.control import Hello, Ready
 from netsim.tcp.hosts import Address, Hosts
+from netsim.transport import DIED
 
 CONNECT_TIMEOUT = 60.0
 """Seconds for which a host waits for the others to start."""
@@ -65,6 +67,7 @@ class Handshake:
         self._told: set[Connection] = set()
         self._disagreements: dict[str, str] = {}
         self._troubles: dict[str, str] = {}
+        self._warned: set[str] = set()
         self._tasks: set[asyncio.Task[None]] = set()
         self._over = asyncio.Event()
 
@@ -100,9 +103,11 @@ class Handshake:
             family, *_, where = socket.getaddrinfo(*self._listen_at, type=socket.SOCK_STREAM)[0]
             listener = socket.create_server(where, family=family, backlog=socket.SOMAXCONN)
         except (OSError, UnicodeError) as error:
+            cause = f"{error}; behind NAT, give the role a `listen` address of this machine's"
+            if getattr(error, "errno", None) == errno.EADDRINUSE:
+                cause = "the port is in use; is this role running already?"
             raise BadInput(
-                f"role {self._name!r} cannot listen on {self._listen_at}: {error}; "
-                "behind NAT, give the role a `listen` address of this machine's"
+                f"role {self._name!r} cannot listen on {self._listen_at}: {cause}"
             ) from None
         return self._prepare(listener)
 
@@ -129,7 +134,13 @@ class Handshake:
         try:
             await self._meet(self._prepare(sock), None)
         except OSError as error:
-            _LOGGER.warning("turned away %s: %s", Address(*origin[:2]), _explain(error))
+            self._warn(f"turned away {origin[0]}: {_explain(error)}")
+
+    def _warn(self, text: str) -> None:
+        """Once, since a caller that fails tries again and again."""
+        if text not in self._warned:
+            self._warned.add(text)
+            _LOGGER.warning("%s", text)
 
     async def _dial(self, peer: str) -> None:
         address, pause = self._meeting.hosts.roles[peer].address, _RETRY_FIRST
@@ -139,8 +150,12 @@ class Handshake:
                 if peer in self._ready or peer in self._disagreements:
                     return
             except (OSError, UnicodeError) as error:
-                if peer not in self._troubles or not isinstance(error, ConnectionRefusedError):
-                    self._troubles[peer] = f"{address}: {_explain(error)}"
+                trouble = f"{address}: {_explain(error)}"
+                if isinstance(error, ConnectionRefusedError):  # it may not have started yet
+                    self._troubles.setdefault(peer, trouble)
+                else:
+                    self._troubles[peer] = trouble
+                    self._warn(f"still trying {peer!r} at {trouble}")
             await asyncio.sleep(pause)
             pause = min(2 * pause, _RETRY_LAST)
 
@@ -195,8 +210,10 @@ class Handshake:
                 raise _Refused(f"the certificate there is for {certified!r}")
             connection.tell(mine)
         theirs = await _next(connection)
+        if isinstance(theirs, End):
+            raise _Refused("it hung up" if theirs.reason == DIED else theirs.reason)
         if not isinstance(theirs, Hello) or not hmac.compare_digest(theirs.password, password):
-            raise _Refused(theirs.reason if isinstance(theirs, End) else "it is not of this run")
+            raise _Refused("it is not of this run")
         peer = theirs.role
         if self._client_tls and certified != peer:
             raise _Refused(f"it claims the role {peer!r:.80} with a certificate for {certified!r}")

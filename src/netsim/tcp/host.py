@@ -89,6 +89,14 @@ class TcpHost:
     def abort(self, culprit: str, reason: str) -> None:
         """Tell the peers whom to blame, so that none blames this host for stopping in turn."""
         self._tell_all(Abort(culprit, reason))
+        if culprit in self._connections:  # `close` must not wait for it
+            self._connections[culprit].end(reason)
+
+    def lose(self, peer: str, reason: str) -> None:
+        if not self.halted.done():
+            self.loss = peer, reason
+            self.halted.set_result(None)
+            self._lost(peer, reason)
 
     def close(self) -> None:
         for connection in list(self._watched):
@@ -156,26 +164,20 @@ class TcpHost:
             case Goodbye(all_read):
                 self._all_read[peer] = all_read
             case Abort():
-                self._lose(*self._blame(peer, message))
+                self.lose(*self._blame(peer, message))
             case End(reason):
                 self._unwatch(self._connections[peer])
-                if peer in self.finished:
+                if peer in self.finished and not reason.startswith(MALFORMED):
                     self._all_read.setdefault(peer, True)
                 else:
-                    self._lose(peer, reason)
+                    self.lose(peer, reason)
             case _:
-                self._lose(peer, MALFORMED)
+                self.lose(peer, MALFORMED)
 
     def _unwatch(self, connection: Connection) -> None:
         self._watched.discard(connection)
         self._loop.remove_reader(connection.fd)
         self._loop.own_sockets = len(self._watched)
-
-    def _lose(self, peer: str, reason: str) -> None:
-        if not self.halted.done():
-            self.loss = peer, reason
-            self.halted.set_result(None)
-            self._lost(peer, reason)
 
     def _declare_stuck(self, waiting: list[str]) -> None:
         if waiting and not self.halted.done():

@@ -19,7 +19,7 @@ from netsim.tcp.loop import PartyLoop
 from netsim.transport import silent_for
 
 _NAP = 0.005  # between looks at a party that is awake
-_TICKS = 30  # heartbeats in one silence limit
+_TICKS = 30  # the fewest heartbeats in one silence limit; they are at most a second apart
 _LINGER = 2.0  # for last words to get out
 
 
@@ -37,6 +37,7 @@ class Pump:
     ) -> None:
         self._connections = {connection.fd: connection for connection in connections}
         self._loop, self._arrived, self._absent, self._silence = loop, arrived, absent, silence
+        self._ticks = max(_TICKS, math.ceil(silence)) if math.isfinite(silence) else _TICKS
         self._bell, self._clapper = socket.socketpair()
         self._clapper.setblocking(False)
         self._parked = self._stopping = False
@@ -70,7 +71,7 @@ class Pump:
             self.wake()
 
     def _run(self) -> None:
-        tick = self._silence / _TICKS
+        tick = self._silence / self._ticks
         next_tick = monotonic() + tick
         turn, since = -1, 0.0
         while not self._stopping:
@@ -107,7 +108,7 @@ class Pump:
     def _tick(self) -> None:
         for connection in self._live():
             connection.silent_ticks += 1
-            if connection.silent_ticks > _TICKS:
+            if connection.silent_ticks > self._ticks:
                 connection.end(silent_for(self._silence))
                 self._report(connection)
             elif not connection.backlog:
