@@ -71,8 +71,9 @@ def _watch(lifeline: Connection, pipes: dict[int, Connection]) -> None:
     while not lifeline.poll(_LOOK_EVERY):
         for pid in list(pipes):
             changed, status = os.waitpid(pid, os.WNOHANG | os.WUNTRACED | os.WCONTINUED)
+            is_overdue = monotonic() - stopped_at.get(pid, math.inf) > SILENCE_LIMIT
             if not changed:
-                if monotonic() - stopped_at.get(pid, math.inf) > SILENCE_LIMIT:
+                if is_overdue:
                     _kill(pid)
             elif os.WIFSTOPPED(status):
                 stopped_at[pid] = monotonic()
@@ -81,8 +82,9 @@ def _watch(lifeline: Connection, pipes: dict[int, Connection]) -> None:
             else:
                 _kill(pid)
                 code = os.waitstatus_to_exitcode(status)
+                how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
                 with pipes.pop(pid) as pipe, suppress(OSError):
-                    pipe.send(signal.strsignal(-code) if code < 0 else f"exit status {code}")
+                    pipe.send(f"it was frozen for {SILENCE_LIMIT:g} s" if is_overdue else how)
 
 
 def _kill(pid: int) -> None:
@@ -98,6 +100,7 @@ def _die_with_nursery(cord: int) -> None:
 
 def _live(meeting: Meeting, pipe: Connection) -> NoReturn:
     """The whole life of a party's process."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a death like any other, with no traceback
     status = 1
     try:
         if "numpy.random" in sys.modules:  # `random` reseeds itself in a fork; this does not

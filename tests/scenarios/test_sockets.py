@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import scenarios
-from actors import BadInput
+from actors import BadInput, PeerLost, run_tcp
 from netsim.tcp.testing import free_address
 from scenarios.catalog import CATALOG, Entry
 from scenarios.commands.party import terms_of
@@ -175,6 +175,17 @@ parties = {"a": orphan}
 """
     done = cli("run", write("orphan.py", source), "--transport", "tcp")
     assert (done.status, "party 'a' failed: its process ended" in done.err) == (1, True)
+
+
+def test_a_frozen_party_is_ended_and_named(write, monkeypatch):
+    async def freeze(me):
+        os.kill(os.getpid(), signal.SIGSTOP)
+
+    impatient = write("impatient.py", "import __main__\n__main__.SILENCE_LIMIT = 0.2")
+    monkeypatch.setattr(sys, "path", [*sys.path, str(impatient.parent)])
+    with pytest.raises(PeerLost, match="'b' lost 'a'") as caught:
+        run_tcp({"a": freeze, "b": lambda me: me.recv("a")}, preload=["impatient"])
+    assert "it was frozen for 0.2 s" in caught.value.__notes__[0]
 
 
 def test_each_role_runs_alone_under_tls_and_prints_its_own_output(cli, spawn, root, hosts_file):
