@@ -47,11 +47,13 @@ class Actor:
             if not inspect.isawaitable(running):
                 raise BadInput("a party must be an async function of one argument")
             result = await running
-        except asyncio.CancelledError:
+        except asyncio.CancelledError as error:
             if self.loss:
                 raise self.loss from None
-            raise
-        except Exception as error:
+            if self.task and self.task.cancelling():
+                raise
+            raise PartyError(self.name, "it awaited a task that was cancelled") from error
+        except (Exception, SystemExit) as error:
             while isinstance(error, ExceptionGroup) and len(set(error.exceptions)) == 1:
                 error = error.exceptions[0]
             if error is self.loss:

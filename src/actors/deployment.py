@@ -6,9 +6,7 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
-from contextvars import Context
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib.metadata import version
@@ -21,6 +19,7 @@ from actors.costs import Cost
 from actors.errors import Deadlock, PeerLost, ProtocolError, UnreadMail
 from actors.outcome import Outcome
 from actors.party import Program
+from actors.threads import drive
 from actors.trace import Journal
 from actors.waits import describe_waits
 from netsim import BadInput
@@ -63,15 +62,7 @@ def run_party(
         with joined(meeting, loop, silence) as play:
             return conclude({role: play(program)})
 
-    if asyncio._get_running_loop() is None:
-        return Context().run(attend)
-    with ThreadPoolExecutor(1) as worker:  # this thread's loop belongs to the caller
-        try:
-            return worker.submit(attend).result()
-        except KeyboardInterrupt:  # it reaches the main thread only, so pass it on
-            with suppress(RuntimeError):  # the loop has closed already
-                loop.call_soon_threadsafe(signal.default_int_handler, signal.SIGINT, None)
-            raise
+    return drive(loop, attend)
 
 
 @dataclass

@@ -3,9 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
-from contextvars import Context
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -14,6 +12,7 @@ from actors.costs import Cost
 from actors.errors import Deadlock, PartyError, PeerLost, ProtocolError, UnreadMail
 from actors.outcome import Outcome
 from actors.party import Program
+from actors.threads import drive
 from actors.waits import describe_waits
 from actors.watch import WatchfulLoop
 from netsim import BadInput, Network, Simulation
@@ -42,12 +41,8 @@ def run(
         raise BadInput(f"compute {compute!r} is not one of {', '.join(COMPUTE_MODES)}")
     if not isinstance(network, Network):
         network = Network() if network is None else Network.load(network)
-    job = partial(_simulate, parties, network, compute == "measured", seed)
-    if asyncio._get_running_loop() is None:
-        return Context().run(job)
-    # A thread has one running loop, and this one's belongs to the caller.
-    with ThreadPoolExecutor(1) as worker:
-        return worker.submit(job).result()
+    loop = WatchfulLoop()  # type: ignore[abstract]
+    return drive(loop, partial(_simulate, loop, parties, network, compute == "measured", seed))
 
 
 def check_parties(parties: Any) -> None:
@@ -63,18 +58,28 @@ def check_parties(parties: Any) -> None:
 
 
 def _simulate(
-    parties: Mapping[str, Program], network: Network, measured: bool, seed: int | None
+    loop: WatchfulLoop,
+    parties: Mapping[str, Program],
+    network: Network,
+    measured: bool,
+    seed: int | None,
 ) -> Outcome:
     names = dict.fromkeys(parties).keys()
     with measuring() if measured else nullcontext() as stopwatch:
         jitter_seed = secrets.randbits(63) if seed is None else seed
         read_cpu = stopwatch.read if stopwatch else None
-        loop = WatchfulLoop()  # type: ignore[abstract]
         simulation = Simulation(network, names, jitter_seed, read_cpu, loop)
         actors = [Actor(host, names, seed) for host in simulation.hosts.values()]
+        supervisor = loop.create_task(_supervise(simulation, actors, parties))
         try:
-            results = loop.run_until_complete(_supervise(simulation, actors, parties))
+            results = loop.run_until_complete(supervisor)
+        except SystemExit as error:  # asyncio lets it past every task that waits
+            raise ProtocolError("a party's task called sys.exit; return or raise") from error
         finally:
+            # After an interrupt, unwind the parties now: the collector would do it in any context.
+            if supervisor.cancel():
+                with suppress(asyncio.CancelledError, ProtocolError, SystemExit):
+                    loop.run_until_complete(supervisor)
             loop.close()
     trace = {actor.name: actor.recorder.journal() for actor in actors}
     return Outcome(results, Cost.of(trace, network, jitter_seed))

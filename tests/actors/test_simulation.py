@@ -2,13 +2,15 @@
 
 import asyncio
 import logging
+import signal
 import sys
+import threading
 import time
 
 import numpy as np
 import pytest
 
-from actors import BadInput, Deadlock, LaneConflict, PartyError, run
+from actors import BadInput, Deadlock, LaneConflict, PartyError, ProtocolError, run
 from actors.testing import simulate
 from netsim import Network
 
@@ -87,6 +89,42 @@ def test_a_seeded_run_repeats_exactly_and_an_unseeded_one_does_not():
 
 async def test_run_works_inside_a_running_loop():
     assert run({"a": chatter, "b": chatter}).cost.messages == 3
+
+
+async def test_ctrl_c_stops_a_run_inside_a_running_loop():
+    async def endless(me):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+        while True:
+            await asyncio.sleep(1)
+
+    previous = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run({"a": endless})
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+
+
+async def leave(me):
+    sys.exit(0)
+
+
+async def await_cancelled(me):
+    (task := asyncio.create_task(asyncio.sleep(1))).cancel()
+    await task
+
+
+@pytest.mark.parametrize(
+    ("program", "cause"),
+    [
+        (leave, "party 'a' failed: SystemExit"),
+        (lambda me: me.parallel({"x": leave}), "sys.exit"),
+        (await_cancelled, "party 'a' failed: .*cancelled"),
+    ],
+)
+def test_a_party_cannot_end_a_run_quietly(program, cause):
+    with pytest.raises(ProtocolError, match=cause):
+        run({"a": program})
 
 
 async def test_a_party_that_sends_and_returns_is_still_heard():

@@ -1,0 +1,24 @@
+"""Lets a run start from anywhere, a notebook's running event loop included."""
+
+import asyncio
+import signal
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import Context
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def drive(loop: asyncio.AbstractEventLoop, job: Callable[[], T]) -> T:
+    """Call `job`, which runs `loop`, in an empty context and on a thread with no other loop."""
+    if asyncio._get_running_loop() is None:
+        return Context().run(job)
+    with ThreadPoolExecutor(1) as worker:
+        try:
+            return worker.submit(job).result()
+        except KeyboardInterrupt:  # it reaches the main thread only, so pass it on
+            with suppress(RuntimeError):  # the loop has closed already
+                loop.call_soon_threadsafe(signal.default_int_handler, signal.SIGINT, None)
+            raise
