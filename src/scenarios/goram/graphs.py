@@ -1,10 +1,11 @@
 """Edge lists and the vertex space, from files or from Python."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -35,12 +36,24 @@ class EdgeList:
     targets: pl.Series
     times: np.ndarray | None
 
+    def ends(self) -> dict[str, pl.Series]:
+        """The two columns of ids, by their names in messages."""
+        places = (f"{self.table.origin}, {self.table.title(at)}" for at in self.columns)
+        return dict(zip(places, (self.sources, self.targets), strict=True))
+
 
 def read_edges(graph: Any, label: str) -> EdgeList:
     """A path, a networkx graph, or anything else that `read_table` takes."""
     table = read_table(
         _rows_of(graph) if _is_networkx(graph) else graph, _EDGE_COLUMNS, label=label
     )
+    if isinstance(graph, dict) and not (table.header and table.find("source") is not None):
+        raise BadInput(
+            f"{label}: a dict needs the keys source and target; or pass a networkx graph"
+        )
+    if table.width == 1 and len(table):
+        hint = "" if isinstance(graph, Path) else "; one provider's rows go as graph=[rows]"
+        raise BadInput(f"{table.origin} has one column, but an edge has two ends{hint}")
     source, target = columns = _end_columns(table)
     timed = table.find("time") is not None and (table.header is not None or table.width == 4)
     times = table.times("time") if timed and len(table) else None
@@ -50,13 +63,14 @@ def read_edges(graph: Any, label: str) -> EdgeList:
 class VertexSpace:
     """The public ids, numbered in sorted order: the order of anyone's rows leaves no trace."""
 
-    def __init__(self, ids: Iterable[pl.Series]) -> None:
-        self.ids = pl.concat([each.unique() for each in ids]).unique().sort()
+    def __init__(self, places: Mapping[str, pl.Series]) -> None:
+        self.places = {place: ids.unique() for place, ids in places.items()}
+        self.ids = pl.concat(self.places.values()).unique().sort()
 
     @classmethod
     def read(cls, source: Any) -> "VertexSpace":
         table = read_table(source, _VERTEX_COLUMNS, label="vertices")
-        return cls([table.text(0 if table.width == 1 else "vertex")])
+        return cls({table.origin: table.text(0 if table.width == 1 else "vertex")})
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
@@ -20,7 +20,7 @@ from scenarios.goram.reference import expected_answers
 from scenarios.options import option
 from scenarios.outputs import OutputFolder
 from scenarios.scenario import Check, Scenario
-from scenarios.tables import csv_text
+from scenarios.tables import compare_spellings, csv_text
 
 MAX_BLOCKS = 2**16
 
@@ -41,7 +41,7 @@ class Goram(Scenario):
     )  # fmt: skip
 
     def roles(self) -> list[str]:
-        return _roles(len(self._graphs))
+        return [*(f"provider-{i + 1}" for i in range(len(self._graphs))), *SERVERS, CLIENT]
 
     def check_roles(self, roles: list[str]) -> None:
         """A deployment may have any number of providers."""
@@ -51,11 +51,8 @@ class Goram(Scenario):
             return super().check_roles(roles)
         if len(self.graph or []) > 1:
             raise BadInput("a provider takes one --graph; each of the others is another's")
-        expected = _roles(max(len(set(roles) - {*SERVERS, CLIENT}), 1))
-        for role in sorted(set(roles) ^ set(expected), key=expected.count):
-            problem = "unknown" if role in roles else "missing"
-            raise BadInput(f"role {role!r} is {problem}; {self.name} has {', '.join(expected)}")
-        return None
+        providers = max(len(set(roles) - {*SERVERS, CLIENT}), 1)
+        return Scenario.check_roles(replace(self, graph=[()] * providers), roles)
 
     def parties(self) -> dict[str, Program]:
         untimed = [e.table.origin for e in self._edge_lists if e.times is None and len(e.table)]
@@ -68,7 +65,7 @@ class Goram(Scenario):
         return super().parties()
 
     def program(self, role: str) -> Program:
-        size = len(self._space)
+        size, _ = len(self._space), self._spelling_notes  # which may refuse the ids
         if role in SERVERS:
             return partial(server, vertices=size, method=METHODS[self.method], blocks=self.blocks)
         if role == CLIENT:
@@ -108,12 +105,12 @@ class Goram(Scenario):
                 f"Built-in example: a generated graph of {example.EDGES:,} edges, held by "
                 f"{example.PROVIDERS} providers. Give --graph and --queries for yours."
             ]
-        if self.vertices is None:
-            return [
-                "The vertex space was derived from the graphs, so the union of their ids is "
-                "public. Give --vertices to hide which ids are in use."
-            ]
-        return []
+        derived = (
+            "The vertex space was derived from the graphs, so the union of their ids is public. "
+            "Give --vertices to hide which ids are in use."
+        )
+        read = [note for e in self._edge_lists for note in e.table.notes] if self.graph else []
+        return [derived] * (self.vertices is None) + read + self._spelling_notes
 
     def describe(self, result: Mapping[str, Any]) -> Mapping[str, Any]:
         shown = {}
@@ -160,7 +157,7 @@ class Goram(Scenario):
             return VertexSpace.read(self.vertices)
         if self._is_example:
             return VertexSpace.read(range(example.VERTICES))
-        return VertexSpace(ids for e in self._edge_lists for ids in (e.sources, e.targets))
+        return VertexSpace({at: ids for e in self._edge_lists for at, ids in e.ends().items()})
 
     @cached_property
     def _questions(self) -> list[Question]:
@@ -168,13 +165,16 @@ class Goram(Scenario):
             return read_questions(example.QUERIES if self._is_example else [])
         return read_questions(self.queries)
 
+    @cached_property
+    def _asked(self) -> pl.Series:
+        return pl.Series([name for q in self._questions for name in q.ids], dtype=pl.String)
+
+    @cached_property
+    def _spelling_notes(self) -> list[str]:
+        return compare_spellings(self._space.places | {"--queries": self._asked})
+
     def _numbered_queries(self) -> list[Query]:
-        ids = pl.Series([name for q in self._questions for name in q.ids], dtype=pl.String)
-        numbers = iter(self._space.numbers(ids).tolist())
+        numbers = iter(self._space.numbers(self._asked).tolist())
         return [
             Query(q.kind, tuple(islice(numbers, len(q.ids))), q.period) for q in self._questions
         ]
-
-
-def _roles(providers: int) -> list[str]:
-    return [*(f"provider-{i + 1}" for i in range(providers)), *SERVERS, CLIENT]

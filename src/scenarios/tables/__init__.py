@@ -7,6 +7,7 @@
         whole, fraction = table.times("time").T
     weights = table.numbers(2)                # a position serves wherever a name does
     table.refuse(weights < 0, "is negative", column=2)     # BadInput with file, line and column
+    notes = table.notes + compare_spellings({"edges": sources, "nodes": ids})   # for the user
 
     rows = read_table(path_or_array, model_columns, numeric=True)
     x = rows.matrix(model_columns if rows.header and model_columns else None)
@@ -22,11 +23,12 @@ from typing import Any
 from scenarios.tables.delimited import read_delimited
 from scenarios.tables.memory import read_memory
 from scenarios.tables.names import Names
+from scenarios.tables.spellings import compare_spellings
 from scenarios.tables.table import Table
 from scenarios.tables.values import parse_time
 from scenarios.tables.writing import csv_text
 
-__all__ = ["Table", "csv_text", "parse_time", "read_table"]
+__all__ = ["Table", "compare_spellings", "csv_text", "parse_time", "read_table"]
 
 
 def read_table(

@@ -15,6 +15,7 @@ from scenarios.tables.cells import (
     refuse,
     tidy,
 )
+from scenarios.tables.doubts import Doubt, question_rows
 from scenarios.tables.layout import BadLine, Layout, find_layout
 from scenarios.tables.names import Names
 from scenarios.tables.table import Table
@@ -42,7 +43,14 @@ def read_delimited(path: Path, names: Names, numeric: bool) -> Table:
         raise BadInput("{}, line {}: {}".format(path, *error.args)) from None
     kept = _real_columns(columns, layout, numeric)
     header = [layout.header[i] for i in kept] if layout.header and layout.named else None
-    return Table(str(path), header, [columns[i] for i in kept], names, lines["line"])
+    columns = [columns[i] for i in kept]
+    table = Table(str(path), header, columns, names, lines["line"])
+    try:
+        doubts = question_rows(columns, has_header=layout.header is not None)
+    except Doubt as doubt:
+        raise table.error(*doubt.args) from None
+    table.notes = [f"{path}, line {lines['line'][row]} {note}." for row, note in doubts]
+    return table
 
 
 def _read_lines(path: Path) -> pl.DataFrame:

@@ -41,10 +41,10 @@ def find_layout(
     width = _usual_width(list(rows.values()))[0]
     if line := _named_header(rows, width, names) or _words_over_values(rows, width, numeric):
         return Layout(separator, len(rows[line]), rows[line], line)
-    if rows and _is_numbered_header(rows, numeric):
+    if rows and _is_numbered_header(rows, separator, names, numeric):
         return Layout(separator, len(rows[min(rows)]), rows[min(rows)], min(rows), named=False)
     first_row = next((line for line in rows if not _is_title(rows[line], width)), None)
-    if not any(map(_all_values, rows.values())):
+    if not any(map(all_values, rows.values())):
         first_row = min(rows, default=None)  # Among words, nothing marks a line as a title.
     for line in sorted(comments, reverse=True):
         if first_row is None or line < first_row:
@@ -88,7 +88,7 @@ def _separator(lines: list[str], names: Names, numeric: bool) -> str:
     numbers = len(last) > 1 and all(_NUMBER.fullmatch(cell) and cell[0] != "," for cell in last)
     if " " in scores and numbers and not scores.get(",", [0])[0]:
         scores.pop(",", None)
-    elif set(scores) - {" ", "\t"} or (len(names) == 1 and not _all_values(last[:1])):
+    elif set(scores) - {" ", "\t"} or (len(names) == 1 and not all_values(last[:1])):
         scores.pop(" ", None)
     return max(scores, key=scores.__getitem__, default=",")
 
@@ -100,15 +100,15 @@ def _named_header(rows: Rows, width: int, names: Names) -> int | None:
         count = names.count(cells)
         # One name alone may be an id, in a row of other ids or numbers.
         late = like_rows > (width == 1)
-        an_id = count == 1 and (late or any(map(_is_value, cells)) or _recurs(rows, line))
+        an_id = count == 1 and (late or any(map(is_value, cells)) or _recurs(rows, line))
         in_a_title = count == 1 and not _spans(rows, line, width)
         if count > most and not an_id and not in_a_title:
             # A title may split into as many cells as a row, but a single word may be an id.
-            words = not _all_values([row[0] for at, row in rows.items() if at > line])
+            words = not all_values([row[0] for at, row in rows.items() if at > line])
             if like_rows > (0 if width == 1 and words else 2):
                 raise BadLine(line, "this looks like a header, but there are rows above it")
             best, most = line, count
-        if _all_values(cells) or (best and len(rows[best]) == width and names.fill(rows[best])):
+        if all_values(cells) or (best and len(rows[best]) == width and names.fill(rows[best])):
             break
         like_rows += not _is_title(cells, width)
     return best
@@ -117,12 +117,10 @@ def _named_header(rows: Rows, width: int, names: Names) -> int | None:
 def _words_over_values(rows: Rows, width: int, numeric: bool) -> int | None:
     """The line of words that stands above a column of numbers or dates."""
     for line, cells in list(rows.items())[:_MOST_TITLES]:
-        if _spans(rows, line, width) and not any(map(_is_value, cells)) and not _recurs(rows, line):
+        if _spans(rows, line, width) and not any(map(is_value, cells)) and not _recurs(rows, line):
             below = [row for other, row in rows.items() if other > line and len(row) == width]
             for name, *column in zip(cells, *below, strict=True):
-                # "1.5x" and "#REF!" are bad numbers, not names.
-                word = name.lower() not in MISSING and not re.match(r"[-+.#\d]", name)
-                if word and (numeric or _all_values(column)):
+                if is_word(name) and (numeric or all_values(column)):
                     return line
             if not cells[0] and not numeric and _is_index([row[0] for row in below]):
                 return line
@@ -131,7 +129,7 @@ def _words_over_values(rows: Rows, width: int, numeric: bool) -> int | None:
     return None
 
 
-def _is_numbered_header(rows: Rows, numeric: bool) -> bool:
+def _is_numbered_header(rows: Rows, separator: str, names: Names, numeric: bool) -> bool:
     """Whether the first line is pandas' "0,1,2" or ",0,1,2" for columns without names."""
     first, *below = rows.values()
     numbers = first if first[0] else first[1:]
@@ -142,13 +140,19 @@ def _is_numbered_header(rows: Rows, numeric: bool) -> bool:
         return _is_index([row[0] for row in below])
     # pandas writes every float with a point, so a row of bare integers is not one of them.
     unlike = not any(cell.lstrip("-").isdigit() for row in below for cell in row)
-    if numeric and unlike != (len(first) > 2):
-        raise BadLine(
-            min(rows),
-            "this may be a row, or pandas' numbers for the columns; delete it if it is a header, "
-            "or else write its 0 as 0.0",
-        )
-    return unlike
+    if unlike and (len(first) > 2 or not numeric):
+        return True
+    # A count often starts at 0, and an edge list at "0,1" or "0 1 2". Those are rows, with a note.
+    # So is the line where the caller knows no columns by their place, and must count the rows.
+    usual = len(first) == 1 if numeric else len(first) == 2 or separator.isspace() or len(names) < 2
+    if usual and not unlike:
+        return False
+    fix = "write its 0 as 0.0" if numeric else "put a line of column names above it"
+    raise BadLine(
+        min(rows),
+        "this may be a row, or pandas' numbers for the columns; delete it if it is a header, "
+        f"or else {fix}",
+    )
 
 
 def _commented_names(text: str, separator: str, names: Names) -> list[str]:
@@ -161,14 +165,19 @@ def _commented_names(text: str, separator: str, names: Names) -> list[str]:
     return max(readings, key=names.count)
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     """A number or a date: what a column's name is not."""
     return bool(_VALUE.fullmatch(cell))
 
 
-def _all_values(cells: list[str]) -> bool:
+def is_word(cell: str) -> bool:
+    """What a column's name may be. "1.5x" and "#REF!" are bad numbers, not names."""
+    return not (cell.lower() in MISSING or re.match(r"[-+.#\d]", cell) or is_value(cell))
+
+
+def all_values(cells: list[str]) -> bool:
     filled = [cell for cell in cells if cell.lower() not in MISSING]
-    return bool(filled) and all(map(_is_value, filled))
+    return bool(filled) and all(map(is_value, filled))
 
 
 def _is_index(cells: list[str]) -> bool:
@@ -177,7 +186,7 @@ def _is_index(cells: list[str]) -> bool:
 
 def _is_title(cells: list[str], width: int) -> bool:
     filled = [cell for cell in cells if cell]
-    return not _all_values(cells) and (len(filled) != width or any(" " in cell for cell in cells))
+    return not all_values(cells) and (len(filled) != width or any(" " in cell for cell in cells))
 
 
 def _spans(rows: Rows, line: int, width: int) -> bool:

@@ -1,6 +1,6 @@
 """Tables that are passed from Python."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,8 @@ def read_memory(data: Any, names: Names, label: str) -> Table:
 def _keys_and_columns(data: Any, names: Names, label: str) -> tuple[list[Any], list[Any]]:
     if isinstance(data, pl.DataFrame):
         return data.columns, data.get_columns()
+    if isinstance(data, Set):  # as networkx's views of nodes and edges are, besides mappings
+        data = list(data)
     if isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(data, "items")):
         pairs = list(data.items())
         return [key for key, _ in pairs], [column for _, column in pairs]
@@ -57,7 +59,9 @@ def _series(column: Any, label: str) -> pl.Series:
     """Arrays of numbers stay numbers. All else is spelled out, and then read as a file's cells."""
     if not _is_row(column):
         raise BadInput(f"{label}: a column must be a list or an array, not {column!r:.60}")
-    if isinstance(column, pl.Series):
+    if isinstance(column, Mapping):  # index to cell, from pandas' `to_dict`
+        column = column.values()
+    elif isinstance(column, pl.Series):
         if column.dtype.is_integer() or column.dtype.is_float() or column.dtype == pl.String:
             return column
         if column.dtype in (pl.Date, pl.Datetime):

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -26,6 +26,8 @@ class Table:
     _names: Names
     _lines: pl.Series | None = None
     """Each row's line in the file."""
+    notes: list[str] = field(default_factory=list)
+    """For the run's notes: how lines were read that might have been meant otherwise."""
 
     def __len__(self) -> int:
         return len(self._columns[0]) if self._columns else 0
@@ -109,12 +111,16 @@ class Table:
             self._check_marks(cells, [column])
         return times.to_numpy()
 
+    def title(self, column: Column) -> str:
+        """A column as messages name it."""
+        at = self.position(column) if isinstance(column, str) else column
+        return f"column {self.header[at]!r}" if self.header else f"column {at + 1}"
+
     def error(self, row: int, problem: str, column: Column | None = None) -> BadInput:
         """For the caller to raise. Names the file, the line of this row (from 0) and the column."""
         place = f"row {row + 1}" if self._lines is None else f"line {self._lines[int(row)]}"
         if column is not None:
-            at = self.position(column)
-            place += f", column {self.header[at]!r}" if self.header else f", column {at + 1}"
+            place += f", {self.title(column)}"
         return BadInput(f"{self.origin}, {place}: {problem}")
 
     def refuse(self, wrong: Any, problem: str, column: Column) -> None:

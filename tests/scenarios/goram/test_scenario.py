@@ -56,6 +56,20 @@ def test_files_of_several_forms_and_an_empty_one(cli, write):
     assert "union of their ids is public" in finished.json["notes"][0]
 
 
+def test_a_first_edge_that_may_be_a_header_is_kept_and_noted(write):
+    run = scenarios.run("goram", graph=write("g.csv", "0,1\n1,2\n"), queries=["edge 0 1"])
+    assert run.result["answers"] == [True]
+    assert "g.csv, line 1 was read as a row" in run.scenario.notes()[-1]
+
+
+@pytest.mark.parametrize(
+    "graph, words", [({1: [2, 3], 2: [3, 1]}, "keys source and target"), ([(1, 2)], r"\[rows\]")]
+)
+def test_python_data_that_is_no_edge_list_is_refused(graph, words):
+    with pytest.raises(BadInput, match=words):
+        scenarios.run("goram", graph=graph)
+
+
 def test_string_ids_sort_as_text():
     edges = [("O'Hara", "New York"), ("O'Hara", "10"), ("O'Hara", "9"), ("New York", "é")]
     got = answers([edges], ["neighbors O'Hara", 'edge "New York" é', "neighbors é"])
@@ -126,6 +140,8 @@ def test_the_check_fails_on_a_wrong_answer():
         ("1,2,1,5\n1,2,1,soon\n", "", ["g.txt, line 2", "not a time"]),
         ("row,payer,payee\n1,2,3\n", "", ["g.txt", "no column 'source'"]),
         ("1 2\n", "count 1\n\npath 1 2\n", ["q.txt, line 3", "'path' is not a query"]),
+        ("1.0 2.0\n", "count 1\n", ["g.txt, column 1", "'1.0'", "--queries has '1'"]),
+        ("a e\u0308\n", "count \u00eb\n", ["g.txt, column 2", "Unicode"]),
         ("1 2\n", "edge 1\n", ["q.txt, line 1", "edge A B"]),
         ("1 2\n", "cycle\n", ["q.txt, line 1", "cycle A B C"]),
         ("1 2\n", 'count "1\n', ["q.txt, line 1"]),

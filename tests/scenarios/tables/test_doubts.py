@@ -1,0 +1,79 @@
+"""Lines that may not be rows, and ids that may be one id in two spellings."""
+
+import networkx as nx
+import pandas as pd
+import polars as pl
+import pytest
+
+from netsim import BadInput
+from scenarios.tables import compare_spellings, read_table
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0,1,2\n5,6,1\n6,7,1\n", "line 1: .*pandas' numbers.*column names above it"),
+        ("0,1,2,3\n5,6,0.5,9\n", "line 1: .*pandas' numbers"),
+        ("payer,payee\nal,bo\nbo,cy\n", "line 1: .*a header with unknown names"),
+        ("# mine\nMy graph\nal bo\nbo cy\n", "line 2: .*a header with unknown names"),
+        ("source,target\nid,id\n1,2\n", "line 2: 'id' is unlike .* units"),
+        ("source,target\n(name),(name)\nal,bo\n", "line 2: .* units"),
+        ("source;target;weight\nal;bo;1,5\nbo;cy;2\nTOTAL;all;3,5\n", "line 4: .* totals"),
+        ("1 2\n2 3\nTotal 2\n", "line 3: .* totals"),
+        ("source,target\nal,bo\nbo,cy\nGrand total:,2\n", "line 4: .* totals"),
+    ],
+)
+def test_a_line_that_is_likely_no_row_is_refused(read, text, message):
+    with pytest.raises(BadInput, match=rf"t\.csv, {message}"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("0 1\n1 2\n", "line 1 was read as a row"),
+        ("0,1\n5,6\n", "line 1 was read as a row"),
+        ("0\t1\t2\n5\t6\t1\n", "line 1 was read as a row"),
+        ("al,bo\ncy,di\n", "line 1 was read as a row"),
+        ("0,5,6\n1,6,7\n2,7,5\n", "line 1 starts a column of 0, 1, 2"),
+        ("al,bo\nbo,cy\nsum,al\n", "line 3 was read as a row"),
+        ("al,bo\nbo,cy\n", None),
+        ("al,total\ntotal,3\n", None),
+        ("source,target\n0,1\n5,6\n", None),
+        ("source,target\nroot,1\n1,2\n", None),
+        ("source,target\npayer,payee\nal,bo\nbo,al\n", None),
+    ],
+)
+def test_any_other_is_kept_and_noted_if_in_doubt(read, text, note):
+    table = read(text)
+    assert len(table) == text.count("\n") - text.startswith("source")
+    assert [note in each for each in table.notes] == [True] * bool(note)
+
+
+def compare(**places):
+    return compare_spellings({name: pl.Series(ids) for name, ids in places.items()})
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        (["7", "8"], ["7.0", "9.0"], "b has the id '7.0', and a has '7'"),
+        (["70"], ["7.000000000000000000e+01"], "and a has '70'"),
+        (["Zo\u00eb"], ["Zoe\u0308"], "in b and .* in a, .* Unicode"),
+        (["1"], ["2", "1.23457E+18"], "b: a spreadsheet"),
+    ],
+)
+def test_ids_that_a_program_respelled_are_refused(first, second, message):
+    with pytest.raises(BadInput, match=message):
+        compare(a=first, b=second)
+
+
+def test_other_ids_are_as_spelled():
+    assert compare(a=["7.0", "8.0"], b=["7.0", "007", "e\u0308", "1e3", "1000"]) == []
+    assert "two ids" in compare(a=["7", "7.0", "7.1"])[0]
+
+
+def test_mappings_whose_keys_are_not_the_cells():
+    frame = pd.DataFrame({"source": [5, 6], "target": [6, 7]})
+    for data in frame.to_dict(), nx.from_pandas_edgelist(frame).edges:
+        assert read_table(data).matrix().tolist() == [[5, 6], [6, 7]]
