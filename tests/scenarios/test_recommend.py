@@ -45,7 +45,7 @@ def test_the_built_in_example_learns_and_says_what_it_is(cli):
     assert result["hit_rate_at_20"] > result["baselines"]["popularity"]["hit_rate_at_20"]
     assert [len(set(top)) for top in result["recommendations"].values()] == [20] * 3
     assert [path for path in run["cost"]["phases"] if "/" not in path] == ["setup", "online"]
-    assert run["cost"]["phases"]["online/train"]["rounds"] == 2 * 20 * 3
+    assert run["cost"]["phases"]["online/train"]["rounds"] == 2 * 20 * 2
 
 
 def test_few_items_odd_ids_and_unknown_clicks(cli, tmp_path):
@@ -97,6 +97,7 @@ def test_it_learns_what_comes_next_and_falls_back_on_popularity():
         "item;time;session\nb;10;1\nc;1;2\na;9,5;1\n",
         "user_id,session_id,item_id,eventdate,timeframe\n9,1,b,2016-05-09,20\n9,1,a,2016-05-09,3\n"
         "9,2,c,2016-05-09,1\n",
+        "session,item,dwell_time,Timestamp (UTC)\n1,b,1,9\n1,a,2,3\n2,c,3,1\n",
         "1 b 2024-02-01\n1 a 2024-01-31\n2 c 2024-01-01\n",
     ],
 )
@@ -111,6 +112,7 @@ def test_clicks_are_grouped_by_session_and_ordered_by_time(tmp_path, text):
     [
         ("session_id,item_id\n", "nothing to learn"),
         ("session_id,item_id\n1,a\n1,b\n", "seen 5 times"),
+        ("session,item,time_ms,viewed_at\n1,a,1,2\n", "could both be the time"),
         ("session_id,colour\n1,red\n", "no column 'item'"),
         ("session_id,item_id,time\n1,a,5\n1,b,soon\n", "line 3"),
         ("1,2014-04-07,214536502,0\n1,2014-04-08,214536500,0\n", "no header"),
@@ -119,6 +121,12 @@ def test_clicks_are_grouped_by_session_and_ordered_by_time(tmp_path, text):
 def test_an_unusable_log_is_refused(cli, tmp_path, text, words):
     (tmp_path / "log.csv").write_text(text)
     cli("run", "recommend", "--train", tmp_path / "log.csv").refused("log.csv", words)
+
+
+def test_items_must_be_spelled_alike_in_all_logs(cli, tmp_path):
+    train = write(tmp_path / "train.csv", [("1", "7"), ("1", "8")] * 5)
+    sessions = write(tmp_path / "now.csv", [("1", "7.0")])
+    cli("run", "recommend", "--train", train, "--sessions", sessions).refused("now.csv", "'7.0'")
 
 
 def test_unusable_options_are_refused(cli, tmp_path):

@@ -11,6 +11,7 @@ from protocols.recommender import scoring
 from protocols.recommender.clicks import MIN_CLICKS, Clicks, Examples, choose_items
 from protocols.recommender.parties import Shop
 from scenarios.recommend.logs import Log
+from scenarios.tables import compare_spellings
 
 _NO_CLICKS = Clicks(np.empty(0, int), np.empty(0, int), 0)
 
@@ -22,6 +23,8 @@ class Inputs:
     most_items: int
 
     def __post_init__(self) -> None:
+        self.notes = [note for log in self.logs.values() for note in log.notes]
+        self.notes += compare_spellings({log.origin: log.item_ids for log in self.logs.values()})
         train = self.logs["train"]
         every = train.item_ids.unique().sort()
         self.item_ids = every.gather(choose_items(train.clicks(every), self.most_items))

@@ -1,5 +1,6 @@
 """Users' click logs, and the generated one of the built-in example."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ import polars as pl
 
 from actors import BadInput
 from protocols.recommender.clicks import Clicks
-from scenarios.tables import read_table
+from scenarios.tables import Table, compare_spellings, read_table
 
 # Best first. A user stands for a session, and a date for a time, only where there is no better.
 COLUMNS = {
@@ -22,6 +23,13 @@ COLUMNS = {
         *("click_time", "clicked_at", "created_at", "unix_time", "date", "event_date"),
     ],
 }
+# Failing those, a name for a moment with a prefix or a unit. "dwell_time" is not one.
+_LIKE_A_TIME = re.compile(
+    r"((event|click|view|visit|action|log|server|client|unix|utc)[\W_]*)?"
+    r"(time[\W_]*stamp|date[\W_]*time|time|date|ts|epoch)"
+    r"[\W_]*(utc|gmt|unix|epoch|iso|[mun]?s|sec|seconds|millis)?\W*|[a-z]+ed[ _]at",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -29,8 +37,8 @@ class Log:
     """Clicks in order. Sessions are numbered by id, so the order of the rows does not matter."""
 
     origin: str
-    reading: str
-    """Which columns were taken for what."""
+    notes: list[str]
+    """How it was read: first, which columns were taken for what."""
     sessions: dict[str, int]
     """Each id's number, in the order of the file."""
     sequences: np.ndarray
@@ -53,20 +61,29 @@ def read_log(source: Any, label: str) -> Log:
     sessions, items = table.text("session"), table.text("item")
     sequences = sessions.rank("dense").cast(pl.Int64).to_numpy() - 1
     firsts = sessions.arg_unique()
-    times = [] if table.find("time") is None else list(table.times("time").T[::-1])
+    time = _time_column(table)
+    times = [] if time is None else list(table.times(time).T[::-1])
     order = np.lexsort([*times, sequences])  # stable, so equal times keep the rows' order
-    reading = ", ".join(
-        f"{name} is column {repr(table.header[at]) if table.header else at + 1}"
-        for name in COLUMNS
-        if (at := table.find(name)) is not None
-    )
+    columns = {"session": table.find("session"), "item": table.find("item"), "time": time}
+    taken = [f"{name} is {table.title(at)}" for name, at in columns.items() if at is not None]
+    reading = f"--{label}: {', '.join(taken)}{'' if times else ', and the rows give the order'}."
     return Log(
         origin=table.origin,
-        reading=reading + ("" if times else ", and the rows give the order"),
+        notes=[reading, *table.notes, *compare_spellings({table.origin: sessions.gather(firsts)})],
         sessions=dict(zip(sessions.gather(firsts), sequences[firsts].tolist(), strict=True)),
         sequences=sequences[order],
         item_ids=items.gather(order),
     )
+
+
+def _time_column(table: Table) -> int | None:
+    if (found := table.find("time")) is not None:
+        return found
+    alike = [at for at, name in enumerate(table.header or []) if _LIKE_A_TIME.fullmatch(name)]
+    if len(alike) > 1:
+        both = " and ".join(map(table.title, alike[:2]))
+        raise BadInput(f"{table.origin}: {both} could both be the time; name one of them time")
+    return alike[0] if alike else None
 
 
 def generated_log(sessions: int, seed: int) -> Log:

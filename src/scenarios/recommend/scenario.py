@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from scenarios.recommend.inputs import Inputs
 
 STEPS, BATCH = 100, 128
-EXAMPLE_STEPS, EXAMPLE_BATCH = 3, 32
+EXAMPLE_STEPS, EXAMPLE_BATCH = 2, 32
 
 
 @dataclass(kw_only=True)
@@ -102,7 +102,7 @@ class Recommend(Scenario):
                 "Without --train, the client runs the built-in example: generated clicks and a few "
                 "steps. It shows the protocol, not the model at its best."
             ]
-        notes = [f"--{name}: {log.reading}." for name, log in self._inputs.logs.items()]
+        notes = list(self._inputs.notes)
         if self.test is not None and not len(self._inputs.test.targets):
             notes.append("No session in --test has two clicks on the model's items: no scores.")
         return notes
@@ -169,7 +169,7 @@ class Recommend(Scenario):
         given = {"train": self.train, "test": self.test, "sessions": self.sessions}
         logs = {name: source for name, source in given.items() if source is not None}
         if not logs:
-            sizes = {"train": 400, "test": 18, "sessions": 3}
+            sizes = {"train": 400, "test": 11, "sessions": 3}
             return Inputs({name: generated_log(n, seed=n) for name, n in sizes.items()}, self.items)
         if "train" not in logs:
             raise BadInput(f"--{next(iter(logs))} needs --train, the clicks to learn from")
