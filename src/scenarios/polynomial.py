@@ -7,15 +7,18 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import count, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from actors import BadInput, Program
-from protocols.polynomial import LEAST_PARTIES, METHODS, Holding, Job, Range, participate
+from protocols.polynomial import LEAST_PARTIES, METHODS, Holding, Job, Range, Refusal, participate
 from protocols.polynomial.expression import Node, evaluate
 from protocols.polynomial.fitting import read_function
 from protocols.polynomial.parser import canonical
 from scenarios.options import option
 from scenarios.scenario import Check, Scenario
+
+if TYPE_CHECKING:
+    from scenarios.tables import Table
 
 MAX_PARTICIPANTS = 10_000
 
@@ -30,8 +33,8 @@ EXAMPLE_INPUTS = {
 _COLUMNS = {
     "name": ["participant", "party"],
     "value": ["number"],
-    "low": ["min", "minimum", "lower", "lo"],
-    "high": ["max", "maximum", "upper", "hi"],
+    "low": ["min", "minimum", "lower", "lower_bound", "lo"],
+    "high": ["max", "maximum", "upper", "upper_bound", "hi"],
     "histogram": [],
 }
 
@@ -93,6 +96,8 @@ class Polynomial(Scenario):
         return partial(participate, job=job, holding=holding)
 
     def output(self, role: str, returned: Any) -> dict[str, Any]:
+        if isinstance(returned, Refusal):
+            raise returned.error()
         return returned
 
     def check(self, returned: Mapping[str, Any]) -> Check:
@@ -115,7 +120,7 @@ class Polynomial(Scenario):
         low, high = self.default_low, self.default_high
         takers = sum((h.range.low, h.range.high) == (low, high) for h in self._holdings.values())
         note = f"Numbers in the default range, {low:g} to {high:g}: {takers:,}."
-        return [note] if takers else []
+        return [note] * bool(takers) + (self._table.notes if self.inputs is not None else [])
 
     @property
     def _function(self) -> str:
@@ -133,14 +138,17 @@ class Polynomial(Scenario):
     def _holdings(self) -> dict[str, Holding]:
         if self.inputs is None:
             return EXAMPLE_INPUTS if self.function is None else {}
-        return read_holdings(self.inputs, Range(self.default_low, self.default_high))
+        return _holdings_in(self._table, Range(self.default_low, self.default_high))
+
+    @cached_property
+    def _table(self) -> "Table":
+        from scenarios.tables import read_table
+
+        return read_table(self.inputs, _COLUMNS, label="inputs")
 
 
-def read_holdings(source: Any, default: Range) -> dict[str, Holding]:
+def _holdings_in(table: "Table", default: Range) -> dict[str, Holding]:
     """Each row's number and range, by name."""
-    from scenarios.tables import read_table
-
-    table = read_table(source, _COLUMNS, label="inputs")
     if not 0 < len(table) <= MAX_PARTICIPANTS:
         raise BadInput(
             f"{table.origin} has {len(table):,} rows; give 1 to {MAX_PARTICIPANTS:,} participants"
@@ -163,14 +171,15 @@ def read_holdings(source: Any, default: Range) -> dict[str, Holding]:
         try:
             holdings[name] = Holding(value, Range(*ends, _weights(histograms[row] or "")))
         except BadInput as error:
+            by_default = ends != (low, high) and not ends[0] <= value <= ends[1]
             hint = "; fill in low and high, or set --default-low and --default-high"
-            problem = f"for {name!r}, {error}{hint * (ends != (low, high))}"
-            raise table.error(row, problem) from None
+            raise table.error(row, f"for {name!r}, {error}{hint * by_default}") from None
     return holdings
 
 
 def _weights(histogram: str) -> tuple[float, ...]:
+    """From "1:6:3", or from a list as Python prints it."""
     try:
-        return tuple(map(float, re.findall(r"[^\s:]+", histogram)))
+        return tuple(map(float, re.sub(r", |:", " ", histogram.strip("[]()")).split()))
     except ValueError:
         raise BadInput(f"the histogram {histogram!r:.60} is not weights, such as 1:6:3") from None

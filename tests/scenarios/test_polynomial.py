@@ -1,4 +1,5 @@
 import math
+import re
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 import actors
 import scenarios
 from actors import BadInput
+from protocols.polynomial import FitError, Range
 from scenarios.polynomial import Polynomial
 
 
@@ -151,6 +153,46 @@ def test_an_unreachable_tolerance_fails_with_the_best_error(command):
     assert finished.status == 1
     assert "best error" in finished.err
     assert "Traceback" not in finished.err
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [("max(x0, x1, x2)", {}), ("exp(x0)", {"degree": 2, "tolerance": 1e-4})],
+)
+def test_a_failed_fit_names_a_tolerance_that_works(function, options):
+    with pytest.raises(FitError) as failure:
+        solve(function, [0.1, 0.7, 0.3], **options)
+    named = float(re.search(r"tolerance: (\S+) works", str(failure.value))[1])
+    assert named < 0.2
+    assert solve(function, [0.1, 0.7, 0.3], **options | {"tolerance": named}).passed
+
+
+@pytest.mark.parametrize("x", [0.0, 1e-7, 0.5])
+def test_a_fit_that_needs_more_of_the_tolerance_takes_it_from_the_step(x):
+    run = solve("sqrt(x0 * x1)", [x, 1.0], low=0.0)
+    error, step, tolerance = (run.result[key] for key in ("fit_error", "step", "tolerance"))
+    assert error > 0.6 * tolerance
+    assert error + step == pytest.approx(0.85 * tolerance)
+    assert abs(run.result["value"] - math.sqrt(x)) <= tolerance
+
+
+@pytest.mark.parametrize(
+    ("function", "error", "words"),
+    [("log(a)", BadInput, r"log\(a\) is undefined"), ("abs(a - 1)", FitError, "best error")],
+)
+def test_every_party_hears_why_the_preparer_refused(function, error, words):
+    rows = {"a": [("a", 2.0, 0.0, 3.0)], "b": None, "c": None, "d": None}
+    own = {r: Polynomial.create(function=function, inputs=rows[r], tolerance=1e-9) for r in rows}
+    outcome = actors.run({role: own[role].program(role) for role in own})
+    for role, scenario in own.items():
+        with pytest.raises(error, match=words):
+            scenario.output(role, outcome.results[role])
+
+
+def test_a_histogram_may_be_a_list():
+    inputs = [{"name": "a", "value": 1, "lower bound": 0, "upper bound": 4, "histogram": [3, 1]}]
+    holding = Polynomial.create(function="a", inputs=inputs).program("a").keywords["holding"]
+    assert holding.range == Range(0, 4, (3, 1))
 
 
 def test_the_check_compares_with_the_function_and_not_the_fit():

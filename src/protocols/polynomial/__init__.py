@@ -16,7 +16,7 @@ from protocols.polynomial.election import LEAST_PARTIES, Roles
 from protocols.polynomial.encoding import encode
 from protocols.polynomial.fitting import Range, fit
 from protocols.polynomial.online import evaluate
-from protocols.polynomial.protocol import Holding, Job, participate
+from protocols.polynomial.protocol import Holding, Job, Refusal, participate
 
 __all__ = [
     "LEAST_PARTIES",
@@ -25,6 +25,7 @@ __all__ = [
     "Holding",
     "Job",
     "Range",
+    "Refusal",
     "Roles",
     "encode",
     "evaluate",

@@ -7,6 +7,7 @@ each in as few variables as it allows and to its share of the error.
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
@@ -200,12 +201,22 @@ class Approximator:
         return self.variables.number(scaled or {min(node.names): [0.0]}), piece.error / half
 
 
+@dataclass(eq=False)
 class Unreachable(FitError):
-    def __init__(self, node: Node, error: float, budget: float) -> None:
-        super().__init__(
-            f"no polynomial within the limits of degree and of {MAX_FIT_TERMS:,} terms fits "
-            f"{ex.shorten(node.text)}: the best error is {error:.3g}, and the tolerance leaves "
-            f"it {budget:.3g}. Raise the tolerance, or narrow the ranges"
+    """The best fit of `node` errs by more than the `budget` that the `tolerance` leaves it."""
+
+    node: Node
+    error: float
+    budget: float
+    degree: int | None = None
+    tolerance: float = math.nan
+
+    def __str__(self) -> str:
+        limits = f"within the limits of degree and of {MAX_FIT_TERMS:,} terms"
+        return (
+            f"no polynomial {limits if self.degree is None else f'of degree {self.degree}'} fits "
+            f"{ex.shorten(self.node.text)}: the best error is {self.error:.3g}, and the tolerance "
+            f"leaves it {self.budget:.3g}"
         )
 
 

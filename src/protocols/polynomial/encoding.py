@@ -17,7 +17,7 @@ from numpy.polynomial.chebyshev import chebval
 
 from protocols.polynomial.algebra import FitError, Term, chebyshev, check_size
 from protocols.polynomial.field import MAX_FIELD_BITS, prime_above
-from protocols.polynomial.fitting import ENCODING_SHARE, STEP_SHARE, Fit
+from protocols.polynomial.fitting import ENCODING_SHARE, Fit
 
 
 class Duties(NamedTuple):
@@ -62,7 +62,7 @@ def encode(fit: Fit) -> Plan:
     terms = {term: coefficient for term, coefficient in fit.polynomial.items() if term}
     duties, pool_slots, slots = _assign_slots(fit, terms)
     first_pool = min(pool_slots, default=len(slots))
-    step, room = STEP_SHARE * fit.tolerance, ENCODING_SHARE / STEP_SHARE / 2
+    step, room = fit.step, ENCODING_SHARE * fit.tolerance / fit.step / 2
 
     # In steps, a term errs by its coefficient times the units by which its factors err: one for
     # an own slot, and for a pool half a unit a member, times T_k's slope of under 2k².

@@ -17,6 +17,8 @@ from protocols.polynomial.parser import parse
 RELATIVE_TOLERANCE = 1e-3
 # Shares of the tolerance. What they leave is for errors between the samples.
 FIT_SHARE, STEP_SHARE, ENCODING_SHARE = 0.6, 0.25, 0.05
+MOST_FIT_SHARE = 0.8
+"""A fit that cannot keep to its share may take this much, out of the step's."""
 
 _SAMPLES = 500
 _MAX_SAMPLED_VALUES = 4_000_000  # samples × subexpressions
@@ -52,6 +54,16 @@ class Fit:
     error: float
     """The largest difference from the function."""
     tolerance: float
+
+    @property
+    def meets_tolerance(self) -> bool:
+        return self.error <= MOST_FIT_SHARE * self.tolerance
+
+    @property
+    def step(self) -> float:
+        """Of the published value."""
+        overrun = max(self.error - FIT_SHARE * self.tolerance, 0) if self.meets_tolerance else 0
+        return STEP_SHARE * self.tolerance - overrun
 
     @property
     def degree(self) -> int:
@@ -100,18 +112,18 @@ def fit(
 
     approximator = Approximator(box, degree, likely, rng)
     with np.errstate(all="ignore"):
-        polynomial, error = approximator.approximate(root, 0.95 * FIT_SHARE * tolerance)
+        try:
+            polynomial, error = approximator.approximate(root, 0.95 * FIT_SHARE * tolerance)
+        except Unreachable as failure:
+            failure.tolerance = tolerance
+            raise
         units = {name: to_unit(x, *box[name]) for name, x in points.items()}
         measured = np.abs(approximator.variables.evaluate(polynomial, units) - values).max()
     error = max(error, float(np.nan_to_num(measured, nan=np.inf, posinf=np.inf)))
-    if not math.isfinite(error) or (must_meet and error > FIT_SHARE * tolerance):
-        if degree is None:
-            raise Unreachable(root, error, FIT_SHARE * tolerance)
-        raise FitError(
-            f"at degree {degree} the best error is {error:.3g}, and the tolerance leaves the fit "
-            f"{FIT_SHARE * tolerance:.3g}. Raise the degree or the tolerance"
-        )
-    return Fit(approximator.variables, polynomial, error, tolerance)
+    fitted = Fit(approximator.variables, polynomial, error, tolerance)
+    if not math.isfinite(error) or (must_meet and not fitted.meets_tolerance):
+        raise Unreachable(root, error, MOST_FIT_SHARE * tolerance, degree, tolerance)
+    return fitted
 
 
 def _tolerance(values: np.ndarray, given: float | None) -> float:
@@ -124,6 +136,6 @@ def _tolerance(values: np.ndarray, given: float | None) -> float:
     if given < finest:
         raise FitError(
             f"the function reaches {size:.3g}, where the best error of float64 arithmetic is "
-            f"about {finest:.3g}; a tolerance of {given:.3g} is out of reach"
+            f"about {finest:.3g}; a tolerance under that is out of reach"
         )
     return given

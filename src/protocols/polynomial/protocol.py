@@ -1,16 +1,22 @@
 """The whole run, as each party sees it: vote, fit, brief, evaluate."""
 
+import math
+from contextlib import suppress
 from dataclasses import astuple, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from actors import BadInput, Party
+from protocols.polynomial.algebra import FitError
+from protocols.polynomial.approximation import Unreachable
 from protocols.polynomial.briefing import Brief, write_briefs
 from protocols.polynomial.election import Roles, elect
 from protocols.polynomial.encoding import encode
-from protocols.polynomial.fitting import FIT_SHARE, Range, fit
+from protocols.polynomial.fitting import Range, fit
 from protocols.polynomial.least_squares import to_unit
 from protocols.polynomial.online import evaluate
 from protocols.polynomial.post import Post
+
+_TRIES = 4
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,20 @@ class Holding:
         return float(to_unit(self.value, low, high)) if low / 2 < high / 2 else 0.0
 
 
-async def participate(me: Party, job: Job, holding: Holding | None) -> dict[str, Any]:
+class Refusal(NamedTuple):
+    """Why the preparer has no polynomial. It follows from public facts, so all are told.
+
+    It is returned and not raised: the first party to raise would cut off those yet to hear it.
+    """
+
+    reason: str
+    is_bad_input: bool
+
+    def error(self) -> Exception:
+        return (BadInput if self.is_bad_input else FitError)(self.reason)
+
+
+async def participate(me: Party, job: Job, holding: Holding | None) -> dict[str, Any] | Refusal:
     """The published value, the roles and the facts of the fit. An extra node holds None."""
     post = Post(me)
     with me.phase("/setup"):
@@ -51,8 +70,8 @@ async def participate(me: Party, job: Job, holding: Holding | None) -> dict[str,
         if me.name == roles.preparer:
             await _prepare(me, post, job, roles)
         facts, brief = await post.recv(roles.preparer)
-    if facts["fit_error"] > FIT_SHARE * facts["tolerance"] and me.name == roles.preparer:
-        me.log.warning("the degree is too low for the tolerance", fit_error=facts["fit_error"])
+    if brief is None:
+        return Refusal(*facts)
     value = await evaluate(me, roles, job.method, Brief(**brief), holding.unit if holding else 0.0)
     return {"value": value, **facts, "roles": roles._asdict()}
 
@@ -61,8 +80,16 @@ async def _prepare(me: Party, post: Post, job: Job, roles: Roles) -> None:
     names = sorted(me.parties)
     told = zip(names, await post.collect(names), strict=True)
     ranges = {name: Range(*fields) for name, fields in told if fields}
-    fitted = fit(job.function, ranges, job.tolerance, job.degree)
-    plan = encode(fitted)
+    try:
+        fitted = fit(job.function, ranges, job.tolerance, job.degree)
+        plan = encode(fitted)
+        briefs = write_briefs(plan, roles, names, job.method, me.random())
+    except (BadInput, FitError) as failure:
+        advice = _advise(failure, job, ranges) if isinstance(failure, Unreachable) else ""
+        await post.broadcast(names, ((f"{failure}{advice}", isinstance(failure, BadInput)), None))
+        return
+    if not fitted.meets_tolerance:
+        me.log.warning("the degree is too low for the tolerance", fit_error=fitted.error)
     facts = {
         "fit_error": fitted.error,
         "tolerance": fitted.tolerance,
@@ -71,5 +98,20 @@ async def _prepare(me: Party, post: Post, job: Job, roles: Roles) -> None:
         "terms": len(plan.subtasks),
         "field_bits": plan.prime.bit_length(),
     }
-    for name, brief in write_briefs(plan, roles, names, job.method, me.random()).items():
+    for name, brief in briefs.items():
         await post.send(name, (facts, vars(brief)))
+
+
+def _advise(failure: Unreachable, job: Job, ranges: dict[str, Range]) -> str:
+    """Names a tolerance only once it has worked. The fit's samples are fixed, so it will again."""
+    remedy = "Narrow the ranges" if job.degree is None else "Raise the degree"
+    tolerance = failure.tolerance * failure.error / failure.budget if failure.budget else math.inf
+    for _ in range(_TRIES):
+        if not math.isfinite(tolerance):
+            break
+        tolerance = float(f"{1.1 * tolerance:.2g}")
+        with suppress(FitError):
+            encode(fit(job.function, ranges, tolerance, job.degree))
+            return f". {remedy}, or raise the tolerance: {tolerance:g} works"
+        tolerance *= 2
+    return f". {remedy}, or raise the tolerance"
