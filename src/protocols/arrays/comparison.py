@@ -4,16 +4,18 @@
 width. The cost is in proportion to it.
 """
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from actors import BadInput
 from protocols.arrays.circuits import all_set, carry_out, from_planes, to_planes
 from protocols.arrays.operation import operation
-from protocols.arrays.products import arithmetic, finished, times, times_bit
+from protocols.arrays.products import arithmetic, as_shared, finished, rescale, times, times_bit
 from protocols.arrays.rings import BIT, Ring
-from protocols.arrays.shared import Shared, align, concatenate, stack
+from protocols.arrays.shared import Shape, Shared, align, concatenate, stack
 
 if TYPE_CHECKING:
     from protocols.arrays.engine import Engine
@@ -46,8 +48,9 @@ async def equal(
 
 
 @operation
-async def select(mpc: "Engine", condition: Shared, x: Any, y: Any) -> Shared:
-    """x where the condition is 1, and y where it is 0. Either or both may be public."""
+async def select(mpc: "Engine", condition: Any, x: Any, y: Any) -> Shared:
+    """x where the condition is 1, and y where it is 0. Any of the three may be public."""
+    condition = as_shared(mpc, condition)
     if not (isinstance(x, Shared) or isinstance(y, Shared)):
         ring = Ring() if condition.ring.boolean else condition.ring
         whole = all(np.asarray(z).dtype.kind != "f" for z in (x, y))
@@ -56,7 +59,7 @@ async def select(mpc: "Engine", condition: Shared, x: Any, y: Any) -> Shared:
     if condition.ring == BIT:
         change = await times_bit(mpc, condition, _minus(x, y))
     else:
-        change = await times(mpc, arithmetic(condition), x - y, x.fraction)
+        change = await times(mpc, await rescale(mpc, arithmetic(condition), 0), _minus(x, y))
     return await finished(mpc, y ^ change if y.ring.boolean else y + change)
 
 
@@ -70,12 +73,12 @@ async def relu(mpc: "Engine", x: Shared, *, bits: int | None = None) -> Shared:
 async def largest(
     mpc: "Engine",
     x: Shared,
-    axis: int | None = None,
+    axis: int | Shape | None = None,
     *,
     keepdims: bool = False,
     bits: int | None = None,
 ) -> Shared:
-    """The maximum along an axis, or of all elements."""
+    """The maximum along some axes, or of all elements."""
     best = (await _tournament(mpc, _entrants(x, axis)[:, None], bits))[0]
     if keepdims:
         axes = tuple(range(x.ndim)) if axis is None else axis
@@ -123,10 +126,12 @@ async def _answer(mpc: "Engine", bit: Shared, ring: Ring, boolean: bool) -> Shar
     return await (finished(mpc, bit) if boolean or ring.boolean else mpc.lift(bit, ring))
 
 
-def _entrants(x: Shared, axis: int | None) -> Shared:
-    """x with the axis to reduce first."""
-    x = arithmetic(x).reshape(-1) if axis is None else arithmetic(x)
-    x = x.map(lambda part: np.moveaxis(part, axis or 0, 0))
+def _entrants(x: Shared, axis: int | Shape | None) -> Shared:
+    """x with the axes to reduce first, as one."""
+    every = range(arithmetic(x).ndim)
+    axes = normalize_axis_tuple(every if axis is None else axis, x.ndim)
+    x = x.transpose([*axes, *(other for other in every if other not in axes)])
+    x = x.reshape(math.prod(x.shape[: len(axes)]), *x.shape[len(axes) :])
     if not len(x):
         raise BadInput("an empty axis has no maximum")
     return x

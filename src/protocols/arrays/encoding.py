@@ -7,6 +7,14 @@ import numpy as np
 from actors import BadInput
 from protocols.arrays.rings import Ring
 
+DEFAULT_FRACTION = 18
+
+
+def is_whole(value: Any) -> bool:
+    """Whether public numbers need no fractional bits."""
+    numbers = np.asarray(value)
+    return numbers.dtype.kind != "f" or bool((numbers == np.floor(numbers)).all())
+
 
 def encode(value: Any, ring: Ring, fraction: int) -> np.ndarray:
     """int64, or uint64 for a boolean ring. Refuses what does not fit, without showing it.
@@ -19,7 +27,7 @@ def encode(value: Any, ring: Ring, fraction: int) -> np.ndarray:
     if numbers.dtype.kind == "f":
         if not np.isfinite(numbers).all():
             raise BadInput("a value to encode is NaN or infinite")
-        if not fraction and (numbers != np.floor(numbers)).any():
+        if not fraction and not is_whole(numbers):
             raise BadInput("a value to encode as an integer is not a whole number")
     low, high = (numbers.min().item(), numbers.max().item()) if numbers.size else (0, 0)
     if ring.boolean:

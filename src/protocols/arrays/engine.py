@@ -9,10 +9,12 @@ import numpy as np
 
 from actors import BadInput, Party
 from protocols.arrays import comparison, exponential, newton, products, sorting, transfer
+from protocols.arrays.encoding import DEFAULT_FRACTION
 from protocols.arrays.rings import Ring
 from protocols.arrays.shared import Linear, Shape, Shared
 
-DEFAULT_FRACTION = 18
+__all__ = ["DEFAULT_FRACTION", "Engine"]
+
 MAX_FRACTION = 24
 
 
@@ -21,6 +23,9 @@ class Engine(ABC):
 
     The operations at the top are what protocols use. The primitives below them leave their
     results in whichever form is cheapest, so a chain of them pays for no form that it skips.
+
+    Of a masked operand, `sign_bit`, `zero_bit` and `lift` read only `parts[1]`: m at the pair, and
+    λ at the third. So they also take one whose λ was never split, with anything as `parts[0]`.
     """
 
     def __init__(self, me: Party, fraction: int) -> None:

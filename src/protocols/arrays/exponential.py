@@ -71,6 +71,7 @@ async def _exp(mpc: "Engine", x: Shared, fraction: int, bits: int | None = None)
     offset = fraction + _GUARD_BITS
     floor = math.ceil((1 - offset) * math.log(2))
     clipped = floor + await positive_part(mpc, x.reshape(-1) - floor, bits and min(bits + 1, 64))
+    clipped = await rescale(mpc, clipped, min(x.fraction, _SUM_FRACTION))
     power = clipped * round(2**24 / math.log(2))
     power = power.replace(fraction=power.fraction + 24) + offset
     n = await rescale(mpc, power, 0)

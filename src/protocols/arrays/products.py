@@ -7,7 +7,7 @@ import numpy as np
 
 from actors import BadInput
 from protocols.arrays.circuits import from_planes
-from protocols.arrays.encoding import encode
+from protocols.arrays.encoding import encode, is_whole
 from protocols.arrays.operation import operation
 from protocols.arrays.rings import BIT, Ring
 from protocols.arrays.shared import Linear, Shared
@@ -26,10 +26,11 @@ async def multiply(mpc: "Engine", x: Any, y: Any, *, fraction: int | None = None
     """
     if not isinstance(x, Shared) or (isinstance(y, Shared) and y.ring == BIT):
         x, y = y, x
-    if isinstance(y, Shared) and x.ring == BIT:
-        return await finished(mpc, await times_bit(mpc, x, y))
-    if x.ring == BIT and np.asarray(y).dtype != bool:
-        x = await mpc.lift(x, Ring())
+    if isinstance(x, Shared) and x.ring == BIT:
+        if isinstance(y, Shared):
+            return await finished(mpc, await times_bit(mpc, x, y))
+        if np.asarray(y).dtype != bool:
+            x = await mpc.lift(x, Ring())
     return await finished(mpc, await times(mpc, x, y, fraction))
 
 
@@ -51,6 +52,7 @@ async def truncate(
     than that of x. As an integer, |x| must be under a quarter of its ring.
     """
     fraction = mpc.fraction if fraction is None else fraction
+    _check_room(fraction, Ring(bits or arithmetic(x).ring.bits), "the result")
     return await finished(mpc, await rescale(mpc, x, fraction, bits))
 
 
@@ -78,6 +80,14 @@ def arithmetic(x: Shared) -> Shared:
     return x
 
 
+def as_shared(mpc: "Engine", value: Any) -> Shared:
+    """A secret array as it is, and public numbers as one: fixed point if they are floats."""
+    if isinstance(value, Shared):
+        return value
+    is_float = np.asarray(value).dtype.kind == "f"
+    return mpc.placeholder((), Ring(), mpc.fraction * is_float).public(value)
+
+
 async def rescale(mpc: "Engine", x: Shared, fraction: int, bits: int | None = None) -> Shared:
     """`truncate`, unfinished."""
     ring, places = Ring(bits) if bits else x.ring, x.fraction - fraction
@@ -94,14 +104,17 @@ async def times(
 ) -> Shared:
     """`multiply`, or any other bilinear function, unfinished."""
     secrets = [z for z in (x, y) if isinstance(z, Shared)]
-    if not secrets or secrets[0].ring != secrets[-1].ring:
-        raise BadInput(f"cannot multiply {x!r:.80} and {y!r:.80}: they need one ring")
+    if not secrets:
+        raise BadInput("at least one operand must be a secret array")
+    if secrets[0].ring != secrets[-1].ring:
+        raise BadInput(f"cannot multiply {x!r} and {y!r}: they need one ring")
     bilinear = bilinear or secrets[0].ring.multiply
     if len(secrets) == 2:
+        _check_room(x.fraction + y.fraction, x.ring, "a product")
         exact = mpc.product(bilinear, *await mpc.mask_all(x, y))
         natural = max(x.fraction, y.fraction)
     else:
-        exact = _times_public(mpc, x, y, bilinear)
+        exact = await _times_public(mpc, x, y, bilinear)
         natural = secrets[0].fraction or (mpc.fraction if exact.fraction else 0)
     return await rescale(mpc, exact, natural if fraction is None else fraction)
 
@@ -116,17 +129,36 @@ async def times_bit(mpc: "Engine", bit: Shared, x: Shared) -> Shared:
     return mpc.product(np.bitwise_and, ones, x)
 
 
-def _times_public(mpc: "Engine", x: Any, y: Any, bilinear: Linear) -> Shared:
-    """The exact product. A small factor gets more fractional bits, to keep its precision."""
+async def _times_public(mpc: "Engine", x: Any, y: Any, bilinear: Linear) -> Shared:
+    """The product with a public factor, before it is truncated.
+
+    A small factor is scaled up by 2**k, to keep its precision. So that this takes nothing from the
+    range, the secret is split as high × 2**k + low, and only the product with low is scaled back.
+    """
     secret, factor = (x, y) if isinstance(x, Shared) else (y, x)
-    fraction = 0
-    if np.any(np.mod(factor, 1)):
-        spare = secret.ring.bits - 2 - mpc.fraction - secret.fraction
-        fraction = mpc.fraction + max(min(-math.frexp(np.abs(factor).max())[1], spare), 0)
-    words = encode(factor, Ring(64, secret.ring.boolean), fraction)
+    fraction = k = 0
+    if not is_whole(factor):
+        fraction, spare = mpc.fraction, secret.ring.bits - 2 - 2 * mpc.fraction
+        _check_room(secret.fraction + fraction, secret.ring, "a product")
+        k = max(min(-math.frexp(np.abs(factor).max())[1], spare), 0)
+    words = encode(factor, Ring(64, secret.ring.boolean), fraction + k)
 
     def linear(part: np.ndarray) -> np.ndarray:
         public = words.astype(part.dtype)
         return bilinear(part, public) if secret is x else bilinear(public, part)
 
-    return secret.map(linear, fraction=secret.fraction + fraction).verify("product", linear, secret)
+    def scaled(z: Shared) -> Shared:
+        return z.map(linear, fraction=z.fraction + fraction + k).verify("product", linear, z)
+
+    if not k:
+        return scaled(secret)
+    high = await rescale(mpc, secret, secret.fraction - k)
+    return scaled(high) + await rescale(mpc, scaled(secret - high), secret.fraction + fraction)
+
+
+def _check_room(fraction: int, ring: Ring, what: str) -> None:
+    if fraction > max(ring.bits - 2, 0):
+        raise BadInput(
+            f"{what} would have {fraction} fractional bits, too many for {ring} shares; "
+            "change the scale or widen the ring, with mpc.truncate(x, fraction, bits=64)"
+        )

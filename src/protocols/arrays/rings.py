@@ -1,13 +1,15 @@
 """The sets that shares live in."""
 
 import math
+import operator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from actors import BadInput, Stream
 from protocols.kernels.packing import pack, unpack
+
+_DTYPES = [np.min_scalar_type(2**bits - 1) for bits in range(65)]
 
 
 @dataclass(frozen=True)
@@ -24,13 +26,14 @@ class Ring:
     def __post_init__(self) -> None:
         if not 1 <= self.bits <= 64:
             raise BadInput(f"a width of {self.bits} bits is not between 1 and 64")
+        object.__setattr__(self, "bits", operator.index(self.bits))  # numpy's 2**64 is 0
 
     def __str__(self) -> str:
         return f"{self.bits}-bit {'boolean' if self.boolean else 'arithmetic'}"
 
-    @cached_property
+    @property
     def dtype(self) -> np.dtype:
-        return np.min_scalar_type(2**self.bits - 1)
+        return _DTYPES[self.bits]
 
     @property
     def add(self) -> np.ufunc:
@@ -46,7 +49,7 @@ class Ring:
 
     @property
     def _fills_dtype(self) -> bool:
-        return self.bits == 8 * self.dtype.itemsize
+        return self.bits in (8, 16, 32, 64)
 
     def reduce(self, words: np.ndarray) -> np.ndarray:
         """Elements as unsigned numbers."""

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from actors import BadInput
-from protocols.arrays.encoding import encode
+from protocols.arrays.encoding import DEFAULT_FRACTION, encode, is_whole
 from protocols.arrays.rings import Ring
 from protocols.kernels.matmul import matmul
 
@@ -51,6 +51,8 @@ class Shared:
         return f"Shared(shape={self.shape}, {self.ring}, fraction={self.fraction})"
 
     def __len__(self) -> int:
+        if not self.shape:
+            raise BadInput("a secret array of shape () has no rows")
         return self.shape[0]
 
     def __iter__(self) -> Iterator["Shared"]:
@@ -159,7 +161,7 @@ class Shared:
         return self._combine("-", self.ring.subtract, other)
 
     def __rsub__(self, other: Any) -> "Shared":
-        return self.public(other) - self
+        return align([other, self])[0] - self
 
     def __neg__(self) -> "Shared":
         return 0 - self
@@ -193,6 +195,17 @@ class Shared:
             "await mpc.less, mpc.equal, mpc.select or mpc.reveal"
         )
 
+    def __truediv__(self, _: Any) -> NoReturn:
+        raise BadInput("division is not local; await mpc.multiply by 1 / y or by mpc.reciprocal(y)")
+
+    __rtruediv__ = __truediv__
+
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        raise BadInput(
+            "numpy cannot read a secret array or index by one; use its own methods, "
+            "protocols.stack and protocols.concatenate, or await mpc.reveal"
+        )
+
     __bool__ = __lt__ = __le__ = __gt__ = __ge__ = __eq__ = __ne__ = _needs_messages
 
     def verify(self, operation: str, exact: Linear, *operands: "Shared") -> "Shared":
@@ -203,13 +216,13 @@ class Shared:
         return self.map(linear, *others, **changes).verify(operation, linear, self, *others)
 
     def _combine(self, symbol: str, ufunc: np.ufunc, other: Any) -> "Shared":
-        if self.ring.boolean and symbol != "^" and self.ring.bits == 1:
-            raise BadInput(f"{symbol} on secret bits is ambiguous; use ^, or mpc.to_arithmetic")
+        if self.ring.boolean and symbol != "^":
+            raise BadInput(f"{symbol} on boolean shares is ambiguous; use ^, or mpc.to_arithmetic")
         x, y = align([self, other])
         return x._compute(symbol, ufunc, y, shape=np.broadcast_shapes(x.shape, y.shape))
 
     def _whole(self, factor: Any, operation: str) -> np.ndarray:
-        if isinstance(factor, Shared) or self.ring.boolean or np.any(np.mod(factor, 1)):
+        if isinstance(factor, Shared) or self.ring.boolean or not is_whole(factor):
             raise BadInput(
                 "only the product of arithmetic shares and public whole numbers is local; "
                 f"use await mpc.{operation}(x, y)"
@@ -218,7 +231,10 @@ class Shared:
 
 
 def align(arrays: Sequence[Any]) -> list[Shared]:
-    """Secret arrays and public values, all as secret arrays of one ring and scale."""
+    """Secret arrays and public values, all as secret arrays of one ring and scale.
+
+    Secret integers become fixed point if a public value is not whole.
+    """
     secrets = [x for x in arrays if isinstance(x, Shared)]
     if not secrets:
         raise BadInput("at least one operand must be a secret array")
@@ -226,6 +242,9 @@ def align(arrays: Sequence[Any]) -> list[Shared]:
     for x in secrets:
         if x.ring != finest.ring:
             raise BadInput(f"cannot combine {x.ring} shares with {finest.ring} shares")
+    may_refine = not finest.fraction and finest.ring == Ring()
+    if may_refine and not all(isinstance(x, Shared) or is_whole(x) for x in arrays):
+        finest = finest.replace(fraction=DEFAULT_FRACTION)  # only its description is used
     return [
         x.refine(finest.fraction) if isinstance(x, Shared) else finest.public(x) for x in arrays
     ]

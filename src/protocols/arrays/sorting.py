@@ -9,7 +9,7 @@ import numpy as np
 from actors import BadInput
 from protocols.arrays.comparison import less_bit
 from protocols.arrays.operation import operation
-from protocols.arrays.products import times_bit
+from protocols.arrays.products import as_shared, times_bit
 from protocols.arrays.rings import Ring
 from protocols.arrays.shared import Shape, Shared, concatenate, stack
 from protocols.kernels.permutations import invert
@@ -19,23 +19,24 @@ if TYPE_CHECKING:
 
 
 @operation
-async def permute(mpc: "Engine", permutation: Any, *arrays: Shared, inverse: bool = False) -> Any:
+async def permute(mpc: "Engine", permutation: Any, *values: Any, inverse: bool = False) -> Any:
     """Reorder rows by a permutation from `input_permutation` or `random_permutation`.
 
     Returns the array, or a tuple if there are several. A permutation may be used many times.
     """
+    arrays = [as_shared(mpc, x) for x in values]
     if not arrays or any(x.shape[:1] != (len(permutation),) for x in arrays):
         raise BadInput(f"each array must have the permutation's {len(permutation)} rows")
     return await _results(mpc, await mpc.rearrange(permutation, arrays, inverse))
 
 
-async def shuffle(mpc: "Engine", x: Shared, *others: Shared) -> Any:
+async def shuffle(mpc: "Engine", x: Any, *others: Any) -> Any:
     """Put the rows of the arrays in one uniform order that no party knows."""
     return await mpc.permute(mpc.random_permutation(len(x)), x, *others)
 
 
 @operation
-async def sort(mpc: "Engine", keys: Shared, *payloads: Shared, bits: int | None = None) -> Any:
+async def sort(mpc: "Engine", keys: Shared, *payloads: Any, bits: int | None = None) -> Any:
     """Sort stably along the keys' last axis. Payloads, whose shapes begin with theirs, follow.
 
     Encoded keys must fit `bits`: signed if they are arithmetic, and unsigned if boolean.
@@ -44,7 +45,8 @@ async def sort(mpc: "Engine", keys: Shared, *payloads: Shared, bits: int | None 
     secret, shuffles, and opens the shuffled positions, which are a uniform permutation whatever
     the keys. Only the elements' first positions are carried along; the arrays move once.
     """
-    columns = [keys, *payloads]
+    columns = [as_shared(mpc, x) for x in (keys, *payloads)]
+    keys = columns[0]
     flat = [_flatten(x, keys.shape, (keys.size,)) for x in columns]
     if not keys.size:
         return await _results(mpc, columns)
@@ -83,7 +85,10 @@ async def merge(
     It is Batcher's bitonic merge. With the first half reversed the keys fall and then rise, as
     they still would if padded with +∞ to a power of two; exchanges with padding are left out.
     """
-    left, right = ([x] if isinstance(x, Shared) else x for x in (first, second))
+    left, right = (
+        [as_shared(mpc, x) for x in (side if isinstance(side, tuple | list) else [side])]
+        for side in (first, second)
+    )
     shapes = left[0].shape, right[0].shape
     if len(left) != len(right) or shapes[0][:-1] != shapes[1][:-1]:
         raise BadInput("arrays to merge may differ only in the length of the keys' last axis")

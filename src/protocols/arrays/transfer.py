@@ -49,6 +49,8 @@ async def reveal(
 
     By default it goes to the computing parties, which a dealer is not one of.
     """
+    if not isinstance(x, Shared):
+        raise BadInput(f"reveal takes one secret array, not a {type(x).__name__}")
     recipients = mpc.audience if to is None else [to] if isinstance(to, str) else to
     words = await mpc.open(x, recipients)
     return None if words is None else decode(words, x.ring, x.fraction)

@@ -76,3 +76,9 @@ async def test_other_scales(rng, fraction):
 
     result = (await simulate(dict.fromkeys("abc", party))).results["a"]
     assert_close(result, np.stack([1 / x, x**-0.5, np.exp(-x)]), 2**-15, unit)
+
+
+async def test_exp_of_a_finer_scale(compute):
+    x = np.array([-3, 0.25, 9])
+    result = await compute(lambda mpc, a: mpc.exp(a), x, fraction=40)
+    np.testing.assert_allclose(result, np.exp(x), rtol=2**-15, atol=2**-17)

@@ -78,6 +78,47 @@ async def test_a_public_factor_keeps_its_precision_however_small(compute, factor
     assert_allclose(result, 6e4 * factor, rtol=2**-17, atol=UNIT)
 
 
+@pytest.mark.parametrize("fraction", [0, 18])
+@pytest.mark.parametrize("operation", ["multiply", "matmul"])
+async def test_a_small_public_factor_takes_nothing_from_the_range(
+    compute, rng, operation, fraction
+):
+    x, factor = rng.integers(-(2**42), 2**42, 8), rng.integers(2**17, 2**18, 8) * 2.0**-38
+    result = await compute(lambda mpc, a: getattr(mpc, operation)(a, factor), x, fraction=fraction)
+    assert_allclose(result, getattr(np, operation)(x, factor), rtol=0, atol=UNIT * 1.01)
+
+
+async def test_integers_become_fixed_point_beside_a_public_fraction(compute):
+    async def mix(mpc, x):
+        return [x + 0.5, 0.25 - x, await mpc.less(x, 0.5), concatenate([x[1:], [0.5]])]
+
+    results = await compute(mix, [0, 1], fraction=0)
+    assert_array_equal(results, [[0.5, 1.5], [0.25, -0.75], [1, 0], [1, 0.5]])
+
+
+async def test_widths_may_be_numpy_integers(compute):
+    result = await compute(lambda mpc, x: mpc.relu(x, bits=np.int64(40)), Y, bits=np.int64(64))
+    assert_array_equal(result, np.maximum(Y, 0))
+
+
+@pytest.mark.parametrize(
+    ("function", "description"),
+    [
+        (lambda mpc, x: mpc.multiply(x, x), {"bits": 32}),
+        (lambda mpc, x: mpc.multiply(x, 0.5), {"bits": 16, "fraction": 0}),
+        (lambda mpc, x: mpc.truncate(x), {"bits": 16, "fraction": 0}),
+    ],
+)
+async def test_a_ring_with_no_room_for_the_fraction_is_refused(compute, function, description):
+    with pytest.raises(PartyError, match="fractional bits, too many for"):
+        await compute(function, [4, 6], **description)
+
+
+async def test_boolean_words_are_not_added_by_xor(compute):
+    with pytest.raises(PartyError, match="to_arithmetic"):
+        await compute(lambda mpc, x: local(lambda: x + 1), [1, 2], boolean=True, bits=8)
+
+
 @pytest.mark.parametrize(
     ("bits", "places", "to"), [(64, 18, 64), (64, 18, 46), (20, 3, 64), (9, 0, 33)]
 )
@@ -146,6 +187,10 @@ async def local(function):
         (lambda mpc, x: local(lambda: x < 3), "await mpc.less"),
         (lambda mpc, x: local(lambda: x + x.narrow(30)), "30-bit"),
         (lambda mpc, x: local(lambda: x + np.inf), "infinite"),
+        (lambda mpc, x: local(lambda: x / 2), "await mpc.multiply"),
+        (lambda mpc, x: local(lambda: np.concatenate([x, x])), "protocols.concatenate"),
+        (lambda mpc, x: mpc.multiply(2, 3), "must be a secret array"),
+        (lambda mpc, x: mpc.reveal([x, x]), "one secret array, not a list"),
     ],
 )
 async def test_what_is_not_local_says_what_to_await(compute, function, cause):

@@ -72,6 +72,19 @@ async def test_a_comparison_selects_and_multiplies(compute, rng, boolean):
         assert_array_equal(result, wanted, strict=True)
 
 
+async def test_a_public_or_fixed_point_condition_selects_over_the_whole_range(compute):
+    async def choose(mpc, condition, x):
+        return [await mpc.select(c, x, -x) for c in (condition, np.array([True, False]))]
+
+    assert_array_equal(await compute(choose, [1, 0], [1e12, 1e12]), [[1e12, -1e12]] * 2)
+
+
+async def test_max_over_several_axes(compute, rng):
+    x = rng.integers(-99, 99, (2, 3, 4))
+    result = await compute(lambda mpc, a: mpc.max(a, (-1, 0), keepdims=True), x)
+    assert_array_equal(result, x.max((-1, 0), keepdims=True))
+
+
 async def test_boolean_words_are_selected(compute, rng):
     x, y = rng.integers(0, 2**20, (2, 30))
 

@@ -74,3 +74,9 @@ async def test_what_is_no_permutation_is_refused(compute, order):
 
     with pytest.raises(PartyError, match="not a permutation"):
         await compute(share)
+
+
+async def test_a_public_payload_gives_the_sorting_order(compute):
+    keys = np.array([0.5, -4, 2.75, -4])
+    _, order = await compute(lambda mpc, x: mpc.sort(x, np.arange(4)), keys)
+    assert_array_equal(order, np.argsort(keys, kind="stable"), strict=True)

@@ -101,6 +101,21 @@ async def test_each_party_keeps_two_factors_of_a_permutation(scheme, owner):
     assert len(set.union(*factors) - {tuple(order)}) == 6
 
 
+async def test_signs_and_lifts_read_only_the_second_part_of_a_masked_array(scheme):
+    def unsplit(x):
+        return x.replace([x.ring.zeros(x.shape), x.parts[1]]) if x.parts else x
+
+    async def program(mpc):
+        x = unsplit(await given(mpc, "z", [-3, 0, 5], fraction=0, bits=9, masked=True))
+        words = unsplit(await given(mpc, "z", [6, 0, 5], boolean=True, bits=3, masked=True))
+        results = [await mpc.sign_bit(x), await mpc.zero_bit(x), await mpc.lift(words, Ring())]
+        return [await mpc.reveal(result) for result in results]
+
+    assert_array_equal(
+        (await play(scheme, program)).results["a"], [[1, 0, 0], [0, 1, 0], [6, 0, 5]]
+    )
+
+
 async def test_the_third_party_receives_only_keys(scheme):
     async def program(mpc):
         x = await given(mpc, "z")
