@@ -3,15 +3,19 @@
 import secrets as system_random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from actors.audit.linear import SPARE_RUNS, search_relations
+from actors.audit.linear import search_relations
+from actors.audit.modular import search_products
 from actors.audit.pairs import search_pairs
-from actors.audit.recording import Camera, Recording, View
+from actors.audit.reals import search_reals
+from actors.audit.recording import Camera, Place, Recording, View
+from actors.audit.sampling import PILOT_RUNS, Sample
 from actors.audit.singles import search_shapes, search_words
-from actors.audit.suspects import Evidence, Suspect
+from actors.audit.suspects import SPARE_RUNS, Evidence, Suspect
 from actors.audit.table import Table
 from actors.audit.verdicts import Finding, Verdict
 from actors.party import Program
@@ -26,6 +30,8 @@ SEARCHES = {
     "word": search_words,
     "pair": search_pairs,
     "linear": search_relations,
+    "product": search_products,
+    "real": search_reals,
 }
 
 
@@ -59,25 +65,16 @@ class Claim:
             raise BadInput(f"claim {self.name!r}: unknown party {name!r} among {', '.join(names)}")
         return Verdict(self.name, coalitions)
 
-    def record(self, camera: Camera, rng: np.random.Generator) -> list[list[Recording]]:
-        """Runs under each secret, every one with randomness of its own."""
-        return [
-            [
-                camera.record(self.parties(secret), int(rng.integers(2**63)))
-                for _ in range(self.runs)
-            ]
-            for secret in self.secrets
-        ]
-
     def audit(self, seed: int | None = None, false_alarm: float = FALSE_ALARM_RATE) -> Verdict:
         """Search one set of runs for suspects, and try those on a second set.
 
         The second set is independent of the search, so the correction for the number of tests
         counts the suspects alone, however many questions it took to find them.
         """
-        verdict, camera = self.new_verdict(), Camera()
+        verdict = self.new_verdict()
         rng = np.random.default_rng(system_random.randbits(64) if seed is None else seed % 2**64)
-        recordings, charges = self.record(camera, rng), []
+        runner = _Runner(self, rng)
+        recordings, charges = runner.record(), []
         for coalition in verdict.coalitions:
             first, second = _views(recordings, coalition)
             table = Table(first + second)
@@ -90,14 +87,42 @@ class Claim:
             if suspects:
                 charges.append((coalition, table, suspects))
         verdict.runs = 2 * self.runs * (2 if charges else 1)
-        recordings = self.record(camera, rng) if charges else []
+        recordings = runner.record() if charges else []
         for coalition, table, suspects in charges:
             level = false_alarm / sum(len(charge[2]) for charge in charges)
             groups = [table.rows(views) for views in _views(recordings, coalition)]
             for suspect, difference in _confirmed(suspects, groups, level):
-                where = tuple(map(camera.describe, table.places(suspect.columns)))
+                where = runner.describe(table.places(suspect.columns))
                 verdict.findings.append(Finding(coalition, suspect.test, difference, where))
         return verdict
+
+
+class _Runner:
+    """Runs a claim's protocol under each secret, every time with randomness of its own."""
+
+    def __init__(self, claim: Claim, rng: np.random.Generator) -> None:
+        self._claim, self._rng = claim, rng
+        self._cameras = Camera(), Camera()  # a secret may decide which line sends a message
+        self._sample: Sample | None = None
+
+    def record(self) -> list[list[Recording]]:
+        """A set of runs. The first begins with those that choose the sample."""
+        groups: list[list[Recording]] = [[], []]
+        if self._sample is None:
+            groups = [[self._run(which) for _ in range(PILOT_RUNS)] for which in (0, 1)]
+            self._sample = Sample(groups)
+        for which, group in enumerate(groups):
+            more = (self._run(which) for _ in range(self._claim.runs - len(group)))
+            groups[which] = [self._sample.thin(run) for run in chain(group, more)]
+        return groups
+
+    def describe(self, places: Sequence[Place]) -> tuple[str, ...]:
+        lines = (c.describe(place) for place in places for c in self._cameras if place in c.calls)
+        return tuple(dict.fromkeys(lines))
+
+    def _run(self, which: int) -> Recording:
+        parties = self._claim.parties(self._claim.secrets[which])
+        return self._cameras[which].record(parties, int(self._rng.integers(2**63)))
 
 
 def audit(claims: Claim | Iterable[Claim], seed: int | None = None) -> list[Verdict]:

@@ -56,14 +56,14 @@ def _numbers(evidence: Evidence) -> Iterator[tuple[int, np.ndarray]]:
     """Each modulus, with the columns of each number that may be taken in it, low limb first.
 
     Words are taken in the modulus of their type and in each declared one. Bytes are also read
-    in groups as wide as a declared modulus.
+    in groups as wide as a declared modulus or a 64-bit word, in either order.
     """
-    table = evidence.table
-    usable = evidence.varies & ~table.is_shape & ~table.is_float
+    table, usable = evidence.table, evidence.integers
     for width in np.unique(table.widths[usable]).tolist():
         yield 2**width, np.flatnonzero(usable & (table.widths == width))[:, None]
     for modulus in evidence.moduli:
         yield modulus, np.flatnonzero(usable)[:, None]
+    for modulus in {*evidence.moduli, 2**64}:
         for limb in (8, 64):
             size = -(-(modulus - 1).bit_length() // limb)
             starts = [
@@ -72,7 +72,9 @@ def _numbers(evidence: Evidence) -> Iterator[tuple[int, np.ndarray]]:
                 if size > 1 and table.widths[span.start] == limb and span.place.kind != "shape"
                 for start in range(span.start, span.stop - size + 1, size)
             ]
-            yield modulus, np.array(starts, int)[:, None] + np.arange(size)
+            yield modulus, (numbers := np.array(starts, int)[:, None] + np.arange(size))
+            if limb == 8:
+                yield modulus, numbers[:, ::-1]
 
 
 def _locked(evidence: Evidence, modulus: int, numbers: np.ndarray) -> Iterator[Suspect]:
@@ -108,10 +110,10 @@ def _locked(evidence: Evidence, modulus: int, numbers: np.ndarray) -> Iterator[S
 
 def _read(rows: np.ndarray, numbers: np.ndarray, modulus: int, limb: int) -> np.ndarray:
     """The numbers in each row: as uint64 where that wraps as the modulus does, else as objects."""
-    if numbers.shape[1] == 1 and modulus <= 2**64 and not modulus & modulus - 1:
-        return rows[:, numbers[:, 0]] & modulus - 1
-    limbs = rows[:, numbers].astype(object)
-    return sum(limbs[:, :, i] << limb * i for i in range(numbers.shape[1])) % modulus  # type: ignore[return-value]
+    limbs, shifts = rows[:, numbers], limb * np.arange(numbers.shape[1], dtype=np.uint64)
+    if modulus <= 2**64 and not modulus & modulus - 1:
+        return (limbs << shifts).sum(axis=2) & modulus - 1
+    return (limbs.astype(object) << shifts.astype(object)).sum(axis=2) % modulus
 
 
 def _matches(ours: np.ndarray, theirs: np.ndarray) -> Iterator[tuple[int, int]]:

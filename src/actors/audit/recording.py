@@ -52,7 +52,7 @@ class Camera:
         what = {
             "message": message,
             "shape": message,
-            "random": f"random draw {place.number} of {place.party!r}, made",
+            "random": f"random draw {place.number} from a stream of {place.peer}, made",
             "learned": f"value {place.number} that {place.party!r} worked out,",
             "result": f"the result of {place.party!r}",
         }[place.kind]
@@ -106,24 +106,32 @@ class _Witness:
         recording.add(shape, "shape", to, self._party)
         for array in arrays:
             if array.nbytes == KEY_BYTES:
-                recording.holders[array.tobytes()] |= {to, self._party}
+                recording.holders[array.tobytes()].update((to, self._party))
 
     def drew(self, root_key: bytes, key: bytes, words: np.ndarray) -> None:
         recording = self._recording
-        recording.holders[root_key].add(self._party)
+        (holders := recording.holders[root_key]).add(self._party)
         # Every holder of a stream draws the same words; they count once.
         recording.counts[key, self._party] += words.nbytes
         if (draw := (key, recording.counts[key, self._party])) not in recording.draws:
             recording.draws.add(draw)
-            recording.roots[recording.add(words, "random", self._party)] = root_key
+            # Numbered by holders, so that draws hidden from a coalition shift none that it sees.
+            place = recording.add(words, "random", "", " and ".join(map(repr, sorted(holders))))
+            recording.roots[place] = root_key
 
     def learned(self, value: Any) -> None:
         self._recording.add(value, "learned", self._party)
 
 
 def leaves(value: Any) -> Iterator[np.ndarray]:
-    """The numbers in a value, as flat arrays. Text is its bytes, an integer its 64-bit limbs."""
-    if isinstance(value, np.ndarray | np.generic | float | bool):
+    """The numbers in a value, as flat arrays. Text is its bytes, an integer its 64-bit limbs.
+
+    A few rows are taken for separate arrays, such as shares that were stacked to be sent.
+    """
+    if isinstance(value, np.ndarray) and value.ndim > 1 and value.itemsize > 2 and len(value) <= 4:
+        for row in value:
+            yield from leaves(row)
+    elif isinstance(value, np.ndarray | np.generic | float | bool):
         array = np.asarray(value).reshape(-1)
         if array.dtype.hasobject:
             yield from leaves(array.tolist())
@@ -131,7 +139,7 @@ def leaves(value: Any) -> Iterator[np.ndarray]:
             is_number = array.dtype.kind in "biuf" and array.itemsize <= 8
             yield array if is_number else np.frombuffer(array.tobytes(), np.uint8)
     elif isinstance(value, int):
-        limbs = max(-(-value.bit_length() // 64), 1)
+        limbs = max(-(-(value.bit_length() + (value < 0)) // 64), 1)
         yield np.frombuffer((value % (1 << 64 * limbs)).to_bytes(8 * limbs, "little"), np.uint64)
     elif isinstance(value, str | bytes):
         yield np.frombuffer(value.encode() if isinstance(value, str) else value, np.uint8)

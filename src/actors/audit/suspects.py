@@ -15,6 +15,9 @@ from actors.audit.table import Table
 MOST_SUSPECTS = 3
 """From each search, for each coalition."""
 
+SPARE_RUNS = 64
+"""Runs beyond a window's columns: the chance of a relation by luck is about 2**-64."""
+
 _HEAD_START = 8
 _FALSE_SUSPICION = 0.02  # a false suspect costs only the time of the fresh runs
 
@@ -41,10 +44,13 @@ class Evidence:
         self.runs = len(self.groups[0])
         self.pooled = np.concatenate(self.groups)
         self.varies = (self.pooled != self.pooled[0]).any(axis=0)
+        self.integers = self.varies & ~self.table.is_shape & ~self.table.is_float
         self.tests = 0
         """How many questions the searches have tried."""
 
-    def outliers(self, first: np.ndarray, second: np.ndarray) -> list[tuple[int, ...]]:
+    def outliers(
+        self, first: np.ndarray, second: np.ndarray, *, runs: int | None = None
+    ) -> list[tuple[int, ...]]:
         """Given how many runs of each group said yes to each question, the most telling few."""
         self.tests += first.size
         if not first.size:
@@ -54,22 +60,26 @@ class Evidence:
             np.subtract(first, second, dtype=np.float32),
         )
         # The square of the z-score for two proportions.
-        scores = (gap * gap / np.maximum(yes * (1 - yes / (2 * self.runs)), 0.5)).ravel()
+        scores = (gap * gap / np.maximum(yes * (1 - yes / (2 * (runs or self.runs))), 0.5)).ravel()
         over = np.flatnonzero(scores > special.ndtri(_FALSE_SUSPICION / 2 / first.size) ** 2)
         best = over[np.argsort(-scores[over], kind="stable")[:MOST_SUSPECTS]]
         return [tuple(map(int, np.unravel_index(i, first.shape))) for i in best]
 
-    def telling(self, suspects: Sequence[Suspect]) -> list[Suspect]:
-        """The few of these whose answers differ most between the groups."""
-        counts = [np.array([s.answers(rows).sum() for s in suspects]) for rows in self.groups]
-        return [suspects[i] for (i,) in self.outliers(*counts)]
+    def telling(self, suspects: Sequence[Suspect], runs: slice = slice(None)) -> list[Suspect]:
+        """The few of these whose answers differ most between the groups, in those runs."""
+        groups = [rows[runs] for rows in self.groups]
+        first, second = (np.array([s.answers(rows).sum() for s in suspects]) for rows in groups)
+        return [suspects[i] for (i,) in self.outliers(first, second, runs=len(groups[0]))]
 
     def sample(self, count: int) -> np.ndarray:
         """Up to `count` words that vary: those worked out, and then the start of each array."""
-        offsets = np.zeros(len(self.varies))
-        for span in self.table.spans:
-            offsets[span.start : span.stop] = np.arange(span.stop - span.start)
-            offsets[span.start : span.stop] -= _HEAD_START * (span.place.kind == "learned")
         columns = np.flatnonzero(self.varies)
-        order = np.argsort(offsets[columns] + self.rng.random(len(columns)))
+        ranks = self.table.offsets - _HEAD_START * self.table.is_learned
+        order = np.argsort(ranks[columns] + self.rng.random(len(columns)))
         return np.sort(columns[order[:count]])
+
+    def windows(self, usable: np.ndarray, size: int, count: int) -> list[np.ndarray]:
+        """Up to `count` runs of `size` usable columns, out of those that overlap by half."""
+        columns = np.flatnonzero(usable)
+        firsts = np.arange(0, max(len(columns) - size // 2, min(len(columns), 1)), size // 2)
+        return [columns[first : first + size] for first in self.rng.permutation(firsts)[:count]]

@@ -7,9 +7,6 @@ import numpy as np
 
 from actors.audit.recording import Place, View
 
-MAX_WORDS = 256
-"""Of a longer array, the first half of these come from its start, and the rest are spread out."""
-
 
 class Span(NamedTuple):
     """The columns of one array."""
@@ -31,7 +28,7 @@ class Table:
                 for leaf, array in enumerate(arrays):
                     if len(array) > lengths.get((place, leaf), 0):
                         lengths[place, leaf], dtypes[place, leaf] = len(array), array.dtype
-        sizes = [min(length, MAX_WORDS) for length in lengths.values()]
+        sizes = list(lengths.values())
         stops = np.cumsum(sizes, dtype=int).tolist()
         self.spans = [
             Span(*key, stop - size, stop)
@@ -39,11 +36,12 @@ class Table:
         ]
         self._spans = {(span.place, span.leaf): span for span in self.spans}
         self._span_of = np.repeat(np.arange(len(sizes)), sizes)
-        self.widths = np.repeat([8 * dtype.itemsize for dtype in dtypes.values()], sizes).astype(
-            int
-        )
+        self.offsets = np.arange(sum(sizes)) - np.repeat([s.start for s in self.spans], sizes)
+        """Each column's position in its array."""
+        self.widths = np.repeat(np.array([8 * t.itemsize for t in dtypes.values()], int), sizes)
         self.is_float = np.repeat([dtype.kind == "f" for dtype in dtypes.values()], sizes) > 0
         self.is_shape = np.repeat([place.kind == "shape" for place, _ in lengths], sizes) > 0
+        self.is_learned = np.repeat([place.kind == "learned" for place, _ in lengths], sizes) > 0
 
     def rows(self, views: Sequence[View]) -> np.ndarray:
         """Each word's bits, as uint64."""
@@ -52,7 +50,7 @@ class Table:
             for place, arrays in view.items():
                 for leaf, array in enumerate(arrays):
                     if span := self._spans.get((place, leaf)):
-                        words = _sample(array)[: span.stop - span.start]
+                        words = array[: span.stop - span.start]
                         row[span.start : span.start + len(words)] = words.view(f"u{words.itemsize}")
         return rows
 
@@ -60,10 +58,3 @@ class Table:
         """The values that these columns are in; messages first."""
         places = dict.fromkeys(self.spans[self._span_of[column]].place for column in columns)
         return sorted(places, key=lambda place: place.kind not in ("message", "shape"))
-
-
-def _sample(array: np.ndarray) -> np.ndarray:
-    if len(array) <= MAX_WORDS:
-        return array
-    half = MAX_WORDS // 2
-    return np.concatenate([array[:half], array[np.linspace(half, len(array) - 1, half, dtype=int)]])
