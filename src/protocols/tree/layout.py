@@ -1,6 +1,7 @@
 """A forest as the provider lays it out: one list of splits, and one of leaves."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -25,6 +26,14 @@ class Layout:
     values: np.ndarray
     """A row of scores for each leaf."""
     splits_by_tree: np.ndarray
+
+    @cached_property
+    def score_bound(self) -> float:
+        """No score, and no part of one, is larger."""
+        bias, leaves = self.forest.bias, self.splits_by_tree + 1
+        largest = np.maximum.reduceat(np.abs(self.values), np.cumsum(leaves) - leaves)
+        with np.errstate(over="ignore"):
+            return float((largest.reshape(-1, len(bias)).sum(axis=0) + np.abs(bias)).max())
 
 
 def lay_out(forest: Forest) -> Layout:

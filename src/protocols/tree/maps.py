@@ -60,6 +60,10 @@ async def deal(mpc: Trio, secret: Any, shape: Shape, ring: Ring) -> np.ndarray:
     return dealt.parts[0] if mpc.in_pair else secret
 
 
+async def tell_client(mpc: Trio, x: Shared) -> np.ndarray | None:
+    return await mpc.open(x, [mpc.names[CLIENT]])
+
+
 @dataclass(frozen=True)
 class Matrix:
     held: np.ndarray

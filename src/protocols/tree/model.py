@@ -8,6 +8,9 @@ import numpy as np
 
 from actors import BadInput
 
+TIE = 2**-49
+"""Sums this close, as a share of their size, differ by the rounding of their terms alone."""
+
 
 @dataclass(frozen=True, eq=False)
 class Tree:
@@ -73,6 +76,8 @@ class Forest:
     """For each categorical feature, how many values it has. A query holds one's number."""
     zero_is_positive: bool = False
     """Which of two classes a single score of zero means. Other ties go to the first class."""
+    relative: bool = False
+    """Whether only the differences of the scores count, as under softmax."""
 
     def __post_init__(self) -> None:
         if not self.trees:
@@ -96,8 +101,8 @@ class Forest:
         return total.reshape(len(rows), len(self.bias))
 
 
-def winners(scores: np.ndarray, zero_is_positive: bool) -> np.ndarray:
-    """The number of the winning class in each row of scores."""
+def winners(scores: np.ndarray, zero_is_positive: bool, tie: float = 0) -> np.ndarray:
+    """The number of the winning class in each row of scores. Those within `tie` are equal."""
     if scores.shape[1] > 1:
-        return scores.argmax(axis=1)
-    return (scores[:, 0] >= 0 if zero_is_positive else scores[:, 0] > 0).astype(np.intp)
+        return (scores >= scores.max(axis=1, keepdims=True) - tie).argmax(axis=1)
+    return (scores[:, 0] >= -tie if zero_is_positive else scores[:, 0] > tie).astype(np.intp)

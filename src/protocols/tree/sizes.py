@@ -8,6 +8,7 @@ import numpy as np
 from actors import BadInput
 from protocols.arrays.rings import Ring
 from protocols.tree.keys import column_count, key_ring
+from protocols.tree.limbs import Limbs
 
 COMPRESS_ABOVE = 255
 """Up to here a path's length fits a byte, and the two matrices pay for themselves in a batch."""
@@ -27,18 +28,14 @@ _MAPPING_COLUMNS = 512
 class Sizes:
     features: int
     float_bits: int
-    slots: dict[int, int]
-    """As in `Forest`."""
+    slots: int
+    """Of all categorical features together, padded to a power of two."""
     splits_by_tree: np.ndarray
     groups: int
     width: int
     """Scores at a leaf."""
     wants_class: bool
     """Whether the client gets the winning class, or else the scores."""
-    relative: bool
-    """Whether scores are given less the first, since softmax needs only their differences."""
-    exponent: int
-    """Where scores of an ensemble are opened, a coarse bound on them: they are under 2**this."""
     compress_above: int
 
     @cached_property
@@ -66,6 +63,19 @@ class Sizes:
         """A single score decides between two."""
         return max(self.scores, 2)
 
+    @property
+    def opens_sums(self) -> bool:
+        return self.trees > 1 and not self.wants_class
+
+    @property
+    def limbs(self) -> Limbs:
+        """For sums that are opened. Each has a term from every tree of its group, and a bias."""
+        return Limbs.for_sums(self.scores, self.trees // self.groups + 1)
+
+    @property
+    def leaf_words(self) -> int:
+        return self.width * (self.limbs.count if self.opens_sums else 1)
+
     @cached_property
     def key_ring(self) -> Ring:
         return key_ring(self.float_bits)
@@ -86,8 +96,8 @@ class Sizes:
     @property
     def row_cells(self) -> int:
         pairs = min(self.classes, ALL_PAIRS_UP_TO) * self.classes * self.wants_class
-        cells = self.leaves + self.columns + self.trees * self.width + pairs
-        return cells * self.float_bits // 32 + sum(self.slots.values()) // 8
+        cells = self.leaves + self.columns + self.trees * self.leaf_words + pairs
+        return cells * self.float_bits // 32 + self.slots // 8
 
     @property
     def chunk_rows(self) -> int:
@@ -102,7 +112,7 @@ class Sizes:
             )
         matrices = {
             "traversal matrix (compress it)": self.leaves * self.has_traversal_matrix,
-            "matrix of categories": sum(self.slots.values()),
+            "matrix of categories": self.slots,
         }
         for name, across in matrices.items():
             if (entries := across * self.splits) > MAX_MATRIX_ENTRIES:

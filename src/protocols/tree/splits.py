@@ -1,6 +1,8 @@
 """The first half of a query: which way each row goes at every split."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -89,6 +91,8 @@ class Splits:
     """Every split is both compared and looked up, so none shows that it is categorical."""
 
     sizes: Sizes
+    starts: dict[int, int]
+    """Each categorical feature's first slot. The helper has none."""
     mapping: MappingMatrix | MappingNetwork
     categories: Matrix | None
     """For each split, the slots of all categorical features that go right."""
@@ -96,17 +100,20 @@ class Splits:
     """At the provider, who takes it off its own term and so never sends it."""
 
     @classmethod
-    async def share(cls, mpc: Trio, sizes: Sizes, layout: Layout | None) -> Self:
+    async def share(
+        cls, mpc: Trio, sizes: Sizes, layout: Layout | None, slots: Mapping[int, int]
+    ) -> Self:
         kind = MappingMatrix if sizes.has_mapping_matrix else MappingNetwork
         mapping = await kind.share(mpc, sizes, layout and layout.column)
+        starts = dict(zip(slots, accumulate(slots.values(), initial=0), strict=False))
         categories = None
         if sizes.slots:
-            shape, starts = (sizes.splits, sum(sizes.slots.values())), _slot_starts(sizes)
+            shape = sizes.splits, sizes.slots
             goes_right = np.zeros(shape, np.uint8) if layout else BIT.zeros(shape)
-            for split, feature, slots in layout.categories_right if layout else ():
-                goes_right[split, starts[feature] : starts[feature] + len(slots)] = slots
+            for split, feature, sides in layout.categories_right if layout else ():
+                goes_right[split, starts[feature] : starts[feature] + len(sides)] = sides
             categories = await Matrix.share(mpc, goes_right, shape, BIT)
-        return cls(sizes, mapping, categories, layout.threshold if layout else None)
+        return cls(sizes, starts, mapping, categories, layout.threshold if layout else None)
 
     async def go_right(self, mpc: Trio, rows: np.ndarray | None, count: int) -> Shared:
         """A bit for each split and row. Only the client has the rows."""
@@ -124,12 +131,8 @@ class Splits:
         self, mpc: Trio, categories: Matrix, rows: np.ndarray | None, count: int
     ) -> Shared:
         """The client marks the slot of each feature; a split's row of the matrix meets one mark."""
-        marks = np.zeros((categories.held.shape[1], count), np.uint8)
+        marks = np.zeros((self.sizes.slots, count), np.uint8)
         if rows is not None:
-            for feature, start in _slot_starts(self.sizes).items():
+            for feature, start in self.starts.items():
                 marks[start + rows[:, feature].astype(np.intp), np.arange(count)] = 1
         return categories.times(mpc, await hand_over(mpc, CLIENT, marks, marks.shape, BIT))
-
-
-def _slot_starts(sizes: Sizes) -> dict[int, int]:
-    return dict(zip(sizes.slots, np.cumsum([0, *sizes.slots.values()]).tolist(), strict=False))

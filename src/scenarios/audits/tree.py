@@ -36,11 +36,11 @@ VARIANTS = {
 
 
 def _forest(model: int, trees: int, float_bits: int, categorical: bool) -> Forest:
-    """Both models give the first rows the same sum of scores, from different parts."""
+    """Both models give the first rows the same sum of scores, from parts of different sizes."""
     left, right, feature, threshold, reached = SHAPES[model]
     built = []
     for number in range(trees):
-        value = np.cos(np.arange(21.0) + model + number).reshape(7, 3)
+        value = np.cos(np.arange(21.0) + model + number).reshape(7, 3) * 1e6**model
         value[reached] = np.array([1.0, 2.0, 0.5]) + (trees - 1) * model * (-1) ** number
         goes_left = {2: np.arange(3) == 2 * model} if categorical else {}
         padded = (np.pad(column, (0, 7 - len(column))) for column in (feature, threshold))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from protocols.tree.model import winners
+from protocols.tree.model import TIE, winners
 from scenarios.tree.model import Schema
 
 
@@ -22,7 +22,6 @@ _LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "sigmoid": lambda scores: np.exp(-np.logaddexp(0, -scores)),
     "softmax": _softmax,
 }
-_TIE_DECIMALS = 12  # sums of probabilities that agree this far differ by rounding alone
 
 
 def from_classes(schema: Schema, classes: np.ndarray) -> dict[str, Any]:
@@ -37,5 +36,5 @@ def from_scores(schema: Schema, scores: np.ndarray) -> dict[str, Any]:
         return {"predictions": values[:, 0].astype(np.int64 if schema.whole else float).tolist()}
     if values.shape[1] < len(schema.labels):
         values = np.column_stack([1 - values, values])
-    classes = winners(scores.round(_TIE_DECIMALS), schema.zero_is_positive)
+    classes = winners(scores, schema.zero_is_positive, TIE)
     return from_classes(schema, classes) | {"classes": schema.labels, "probabilities": values}

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from protocols.tree.model import TIE, winners
 from scenarios.scenario import Check
 from scenarios.tree.answers import from_scores
 from scenarios.tree.model import Model, Reference
@@ -47,20 +48,31 @@ def _check_values(reference: Reference, queries: Queries, got: np.ndarray) -> Ch
 def _check_labels(
     reference: Reference, queries: Queries, result: dict[str, Any], model: Model
 ) -> Check:
-    """Where the library's own rounding of a sum decides between two classes, either is right."""
     got, expected = result["predictions"], reference.predict(queries).tolist()
     differing = [row for row, label in enumerate(expected) if got[row] != label]
+    ties, error = _ties(reference, queries, got, differing, model), 0.0
     summary = f"{len(got) - len(differing):,} of {len(got):,} predictions equal {reference.name}"
-    ties, error = 0, 0.0
-    if differing and model.schema.link and len(model.forest.trees) > 1:
-        chances = reference.probabilities(queries)[differing]
-        ours = [(model.schema.labels or []).index(got[row]) for row in differing]
-        behind = chances.max(axis=1) - chances[np.arange(len(ours)), ours]
-        # An exact tie has a rule, which must be followed.
-        if ties := int(np.count_nonzero((behind > 0) & (behind <= reference.precision))):
-            summary += f"; in {ties:,} more, only its rounding parts the two best classes"
+    if ties:
+        summary += f"; {ties:,} differ, where only its rounding parts the two best classes"
     if "probabilities" in result:
         error = float(np.abs(result["probabilities"] - reference.probabilities(queries)).max())
         summary += f"; probabilities are within {error:.1e}"
     passed = len(differing) == ties and error <= max(TOLERANCE, reference.precision)
     return Check(passed, summary, {"rows": len(got), "wrong": len(differing) - ties, "ties": ties})
+
+
+def _ties(
+    reference: Reference, queries: Queries, got: list[Any], differing: list[int], model: Model
+) -> int:
+    """How many of the rows that differ have the label of the unrounded sums, and one that the
+    library puts behind by its rounding alone. Where it sees a tie itself, its rule must hold.
+    """
+    schema, forest = model.schema, model.forest
+    if not (differing and schema.labels and schema.link and len(forest.trees) > 1):
+        return 0
+    ours = np.array([schema.labels.index(got[row]) for row in differing])
+    unrounded = winners(forest.scores(queries.rows[differing]), schema.zero_is_positive, TIE)
+    chances = reference.probabilities(queries)[differing]
+    behind = 1 - chances[np.arange(len(ours)), ours] / chances.max(axis=1)
+    rounding = reference.precision or np.finfo(float).eps * len(forest.trees) / forest.groups
+    return int(np.count_nonzero((ours == unrounded) & (behind > 0) & (behind <= rounding)))

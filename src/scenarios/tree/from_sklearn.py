@@ -7,22 +7,24 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn import dummy, ensemble, tree, utils
+from joblib import parallel_config
+from sklearn.utils import get_tags
 
 from actors import BadInput
 from protocols.tree.model import Tree
 from scenarios.tree.model import Model, Reference, Schema, set_bits
 from scenarios.tree.queries import Queries, in_words
 
-_SINGLE = (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
-_FORESTS = (
-    ensemble.RandomForestClassifier,
-    ensemble.RandomForestRegressor,
-    ensemble.ExtraTreesClassifier,
-    ensemble.ExtraTreesRegressor,
+# By name, so that one tree does not wait for the ensembles to be imported.
+_SINGLE, _FORESTS, _BOOSTED, _HISTOGRAM = (
+    {family + task for family in families for task in ("Classifier", "Regressor")}
+    for families in (
+        ["DecisionTree"],
+        ["RandomForest", "ExtraTrees"],
+        ["GradientBoosting"],
+        ["HistGradientBoosting"],
+    )
 )
-_BOOSTED = (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
-_HISTOGRAM = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
 
 # Each link of scikit-learn's losses, as ours and a factor on the scores.
 _LINKS = {
@@ -36,7 +38,8 @@ _LINKS = {
 
 def read_sklearn(estimator: Any) -> Model:
     kind = type(estimator).__name__
-    if not isinstance(estimator, _SINGLE + _FORESTS + _BOOSTED + _HISTOGRAM):
+    bases = {base.__name__ for base in type(estimator).__mro__ if "sklearn." in base.__module__}
+    if not bases & (_SINGLE | _FORESTS | _BOOSTED | _HISTOGRAM):
         raise BadInput(
             f"{kind} is not supported; give a decision tree, a random forest, extra trees, "
             "gradient boosting, or a model of XGBoost or LightGBM"
@@ -50,16 +53,16 @@ def read_sklearn(estimator: Any) -> Model:
         features=int(estimator.n_features_in_),
         float_bits=32,
         names=None if names is None else names.tolist(),
-        takes_missing=bool(utils.get_tags(estimator).input_tags.allow_nan),
+        takes_missing=bool(get_tags(estimator).input_tags.allow_nan),
         takes_infinity=False,
         labels=None if labels is None else labels.tolist(),
     )
-    if isinstance(estimator, _HISTOGRAM):
+    if bases & _HISTOGRAM:
         trees, bias, schema = _histogram(estimator, schema)
-    elif isinstance(estimator, _BOOSTED):
+    elif bases & _BOOSTED:
         trees, bias, schema = _boosted(estimator, schema)
     else:
-        members = [estimator] if isinstance(estimator, _SINGLE) else estimator.estimators_
+        members = [estimator] if bases & _SINGLE else estimator.estimators_
         trees = [_tree(member.tree_, 1 / len(members)) for member in members]
         bias = np.zeros(trees[0].value.shape[1])
     reference = Reference(
@@ -82,6 +85,8 @@ def _tree(nodes: Any, weight: float) -> Tree:
 
 
 def _boosted(estimator: Any, schema: Schema) -> tuple[list[Tree], np.ndarray, Schema]:
+    from sklearn import dummy
+
     init = estimator.init_
     is_dummy = isinstance(init, dummy.DummyClassifier | dummy.DummyRegressor)
     if init != "zero" and not (is_dummy and init.strategy != "stratified"):
@@ -136,6 +141,7 @@ def _call(method: Callable[[Any], np.ndarray], queries: Queries) -> np.ndarray:
             spelled = np.array([*known, "\0unknown", np.nan], object)
             rows = rows.astype(object, copy=False)
             rows[:, feature] = spelled[queries.rows[:, feature].astype(np.intp)]
-    with warnings.catch_warnings():
+    # Threads would add a forest up in any order, and so round it differently at each call.
+    with parallel_config(backend="sequential"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
         return method(rows)

@@ -79,6 +79,7 @@ def _from_file(path: Path, trust_pickle: bool, missing: float | None) -> Model:
 
 
 def _from_memory(source: Any, missing: float | None) -> Model:
+    source = _unwrapped(source)
     libraries = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
     if "xgboost" in libraries:
         return read_xgboost_object(source, missing)
@@ -92,6 +93,21 @@ def _from_memory(source: Any, missing: float | None) -> Model:
     from scenarios.tree.from_sklearn import read_sklearn
 
     return read_sklearn(source)
+
+
+def _unwrapped(model: Any) -> Any:
+    """The model that a search has chosen, or that a pipeline holds with no step before it."""
+    if hasattr(model, "best_estimator_"):
+        return _unwrapped(model.best_estimator_)
+    if not hasattr(model, "named_steps"):
+        return model
+    *before, last = (step for _, step in model.steps)
+    if steps := [type(step).__name__ for step in before if step not in (None, "passthrough")]:
+        raise BadInput(
+            f"a Pipeline with {' and '.join(steps)} is not supported; give its last step, "
+            "pipeline[-1], and the rows of pipeline[:-1].transform"
+        )
+    return _unwrapped(last)
 
 
 def _load_skops(content: bytes, trust_all: bool) -> Any:

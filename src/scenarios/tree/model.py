@@ -44,8 +44,8 @@ class Reference:
     name: str
     predict: Callable[[Any], np.ndarray]
     probabilities: Callable[[Any], np.ndarray]
-    precision: float = 1e-13
-    """How far its own rounding may move a result, as a share of the largest."""
+    precision: float = 0
+    """How far its rounding may move a result, as a share of the largest, if not in float64."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,7 @@ class Model:
             bias=bias,
             slots={feature: len(values) + 2 for feature, values in schema.categories},
             zero_is_positive=schema.zero_is_positive,
+            relative=schema.link == "softmax",
         )
         return cls(forest, schema, reference)
 

@@ -24,6 +24,7 @@ class Queries:
     """As they were written, but that a category in words is its number, or −1 if unknown."""
     rows: np.ndarray
     """As the protocol takes them."""
+    notes: list[str]
 
     def with_codes(self, features: list[int]) -> np.ndarray:
         """The values, with these features' categories as their numbers, as boosters take them."""
@@ -39,15 +40,19 @@ class QueryReader:
         if isinstance(source, Path):
             read_bytes(source)  # to refuse a missing file before anything is sent
         self._source = source
-        self._last: Queries | None = None
+        self._queries: Queries | None = None
 
     def __call__(self, description: dict[str, Any]) -> np.ndarray:
         return self.read(Schema(**description)).rows
 
+    @property
+    def notes(self) -> list[str]:
+        return self._queries.notes if self._queries else []
+
     def read(self, schema: Schema) -> Queries:
-        if self._last is None or self._last.schema != schema:
-            self._last = _read(self._source, schema)
-        return self._last
+        """Only once: a run has one model."""
+        self._queries = self._queries or _read(self._source, schema)
+        return self._queries
 
 
 def in_words(categories: list[Any]) -> bool:
@@ -60,9 +65,7 @@ def _read(source: Any, schema: Schema) -> Queries:
         stored = source.tocsr().tocoo()
         source = np.full(stored.shape, np.nan)
         source[stored.row, stored.col] = stored.data
-    table = read_table(source, schema.names or (), numeric=not worded, label="data")
-    if not len(table):
-        raise BadInput(f"{table.origin} has no rows")
+    table = _table(source, schema.names or [], bool(worded))
     places = _places(table, schema)
     numeric = [feature for feature in range(schema.features) if feature not in worded]
     values = np.empty((len(table), schema.features))
@@ -91,7 +94,25 @@ def _read(source: Any, schema: Schema) -> Queries:
             broken = np.isfinite(column) & (column != np.floor(column))
             table.refuse(broken, "is not a category's whole number", places[feature])
         rows[:, feature] = _slots(column, numbers)
-    return Queries(schema, values, rows)
+    return Queries(schema, values, rows, table.notes)
+
+
+def _table(source: Any, names: list[str], has_words: bool) -> Table:
+    # With words and no names to know a header by, a first row could be taken for one.
+    table = read_table(source, names, numeric=bool(names) or not has_words, label="data")
+    if isinstance(source, Path) and len(table) and not table.header and _are_numbers(names):
+        columns = [table.text(place, optional=True) for place in range(table.width)]
+        if set(names) <= {column[0] for column in columns}:  # a header, such as one of years
+            table = read_table({each[0]: each[1:] for each in columns}, names, label=table.origin)
+    if not len(table):
+        raise BadInput(f"{table.origin} has no rows")
+    return table
+
+
+def _are_numbers(names: list[str]) -> bool:
+    """Other than 0, 1, 2 …, which only stand in for names, and which any row might hold."""
+    counted = [str(place) for place in range(len(names))]
+    return names != counted and not any(map(str.isalpha, "".join(names)))
 
 
 def _places(table: Table, schema: Schema) -> list[int]:
@@ -110,7 +131,8 @@ def _places(table: Table, schema: Schema) -> list[int]:
 def _codes(table: Table, place: int, known: list[Any]) -> np.ndarray:
     """A word such as "None" or "NA" is a missing value unless the model has that category.
 
-    A column of nothing but numbers holds the categories' codes, as the libraries read it.
+    A column of nothing but numbers holds the categories' codes, as the libraries read it,
+    unless a category is itself written as a number.
     """
     spellings = ["" if category is None else _composed(category) for category in known]
     codes = {spelling: float(code) for code, spelling in enumerate(spellings)}
@@ -120,7 +142,8 @@ def _codes(table: Table, place: int, known: list[Any]) -> np.ndarray:
     cells = table.text(place, optional=True).fill_null("").str.normalize("NFC")
     present = set(cells.unique())
     blank = {cell for cell in present - codes.keys() if cell.lower() in (*MISSING, "nan")}
-    if not present & codes.keys() and all(map(_CODE.fullmatch, present - blank)):
+    could_be_codes = not present & codes.keys() and not any(map(_CODE.fullmatch, codes))
+    if could_be_codes and all(map(_CODE.fullmatch, present - blank)):
         return table.numbers(place)
     return cells.replace_strict(codes | dict.fromkeys(blank, np.nan), default=-1.0).to_numpy()
 

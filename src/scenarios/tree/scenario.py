@@ -1,7 +1,7 @@
 """`tree`: a client gets a provider's predictions, and neither shows the other its input."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from actors import BadInput, Program
 from protocols.tree import roles
 from protocols.tree.layout import Layout, lay_out
 from protocols.tree.sizes import COMPRESS_ABOVE, Sizes
+from scenarios.digits import load_digits
 from scenarios.options import option
 from scenarios.outputs import OutputFolder
 from scenarios.scenario import Check, Scenario
@@ -67,11 +68,11 @@ class TreeScenario(Scenario):
             return partial(roles.client, rows=self._reader)
         if role == "helper":
             return partial(roles.helper)
+        schema = self._model.schema
+        if self._sizes.wants_class:  # a label is read with no link, and no rule for ties
+            schema = replace(schema, link=None, zero_is_positive=False)
         return partial(
-            roles.provider,
-            layout=self._layout,
-            sizes=self._sizes,
-            description=asdict(self._model.schema),
+            roles.provider, layout=self._layout, sizes=self._sizes, description=asdict(schema)
         )
 
     def output(self, role: str, returned: Any) -> dict[str, Any]:
@@ -92,8 +93,9 @@ class TreeScenario(Scenario):
         notes = []
         if self.model is None and "_model" in vars(self):  # not so at another role's machine
             notes.append("The model is built in: a decision tree fitted to scikit-learn's digits.")
-        if self.data is None and "_reader" in vars(self):
-            notes.append("The queries are built in: those 1,797 handwritten digits.")
+        if "_reader" in vars(self):
+            built_in = ["The queries are built in: those 1,797 handwritten digits."]
+            notes += built_in if self.data is None else self._reader.notes
         if sizes := vars(self).get("_sizes"):
             trees = "one tree" if sizes.trees == 1 else f"{sizes.trees:,} trees"
             notes.append(
@@ -128,24 +130,16 @@ class TreeScenario(Scenario):
         return roles.public_sizes(
             self._layout,
             wants_class=schema.labels is not None and not self.probabilities,
-            relative=schema.link == "softmax",
             compress_above=self.compress_above,
         )
 
     @cached_property
     def _reader(self) -> QueryReader:
-        return QueryReader(_digits()[0] if self.data is None else self.data)
-
-
-@cache
-def _digits() -> Any:
-    from sklearn.datasets import load_digits
-
-    return load_digits(return_X_y=True)
+        return QueryReader(load_digits()[0] if self.data is None else self.data)
 
 
 @cache
 def _digits_tree() -> Any:
     from sklearn.tree import DecisionTreeClassifier
 
-    return DecisionTreeClassifier(random_state=0).fit(*_digits())
+    return DecisionTreeClassifier(random_state=0).fit(*load_digits())

@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 from functools import partial
 
@@ -10,6 +11,7 @@ import actors
 from actors import BadInput, PartyError
 from actors.trace import SEND
 from netsim import Network
+from protocols.sharing import openings
 from protocols.tree import roles, sizes
 from protocols.tree.layout import lay_out
 from protocols.tree.model import Forest, Tree, winners
@@ -114,12 +116,54 @@ def test_many_classes_go_through_a_tournament_with_the_same_ties():
     assert np.array_equal(got, forest.scores(rows).argmax(axis=1))
 
 
-def test_scores_for_softmax_are_opened_only_as_differences():
-    rng = np.random.default_rng(0)
-    forest = forest_of([random_tree(rng, 4) for _ in range(3)], bias=np.array([5.0, 6.0, 7.0]))
-    rows = rng.choice(POINTS, (10, 3))
+def test_scores_for_softmax_are_opened_only_as_differences(monkeypatch):
+    rng, opened = np.random.default_rng(0), []
+    trees = [random_tree(rng, 4) for _ in range(3)]
+    forest = forest_of(trees, bias=np.array([5.0, 6.0, 7.0]), relative=True)
+    rows = np.repeat(rng.choice(POINTS, (5, 3)), 2, axis=0)
+    monkeypatch.setattr(openings, "learned", lambda words: opened.append(words.copy()))
     scores = forest.scores(rows)
-    assert np.array_equal(evaluate(forest, rows, relative=True)[0], scores - scores[:, :1])
+    assert np.array_equal(evaluate(forest, rows)[0], scores - scores[:, :1])
+    assert len(np.unique(opened[0][:, 0])) == opened[0][:, 0].size  # fresh words, for equal rows
+
+
+@pytest.mark.parametrize("wants_class", [False, True])
+def test_the_helper_is_told_no_scale_link_or_categorical_feature(wants_class):
+    tree = random_tree(np.random.default_rng(0), 5, features=1, width=3)
+    one = forest_of([tree] * 2, 3, slots={1: 7})
+    larger = replace(tree, value=tree.value * 1e9)
+    other = forest_of([larger] * 2, 3, slots={1: 2, 2: 3}, relative=True)
+    told = [roles.public_sizes(lay_out(each), wants_class=wants_class) for each in (one, other)]
+    assert repr(told[0]) == repr(told[1])
+
+
+def test_the_limbs_that_are_opened_show_the_sum_and_not_its_terms(monkeypatch):
+    opened, leaf = [], random_tree(np.random.default_rng(0), 0)
+    monkeypatch.setattr(openings, "learned", lambda words: opened.append(words.tolist()))
+    for terms in ([0, 0, 0], [3 * 2.0**37, 3 * 2.0**37, -6 * 2.0**37], [0.1, 0.1, -0.2]):
+        trees = [replace(leaf, value=np.array([[term]], float)) for term in terms]
+        assert evaluate(forest_of(trees), np.zeros((1, 3)))[0] == 0
+    assert opened[0] == opened[1] == opened[2]
+
+
+@given(st.integers(0, 2**32), st.integers(-70, 90), st.sampled_from([2, 31, 300]))
+@settings(max_examples=25)
+def test_one_scale_adds_values_of_any_size(seed, exponent, count):
+    rng = np.random.default_rng(seed)
+    leaf, terms = (
+        random_tree(rng, 0),
+        np.ldexp(rng.uniform(rng.integers(-1, 1), 1, count), exponent),
+    )
+    forest = forest_of([replace(leaf, value=np.array([[term]])) for term in terms])
+    got, _ = evaluate(forest, np.zeros((8, 3)))
+    assert np.abs(got - math.fsum(terms)).max() <= 1e-13 * np.abs(terms).sum()
+
+
+@pytest.mark.parametrize(("value", "words"), [(1e30, "add up to 2.0e.30"), (1e-36, "smaller unit")])
+def test_values_outside_that_scale_are_refused(value, words):
+    leaf = replace(random_tree(np.random.default_rng(0), 0), value=np.array([[value]]))
+    with pytest.raises(BadInput, match=words):
+        evaluate(forest_of([leaf] * 2), np.zeros((1, 3)))
 
 
 @pytest.mark.parametrize("compress_above", [0, 255])
@@ -150,18 +194,21 @@ def test_rounds_grow_with_neither_the_rows_nor_the_trees():
         forest = forest_of([random_tree(rng, 63) for _ in range(trees)])
         return evaluate(forest, np.zeros((rows, 3)), compress_above=0)[1].phases["online"].rounds
 
-    assert rounds(2, 1) == rounds(2, 500) == rounds(40, 1) <= rounds(1, 1) + 2
+    assert (
+        rounds(2, 1) == rounds(2, 500) == rounds(40, 1) == rounds(1, 1) + 4
+    )  # a sum, three carries
 
 
 def test_chunks_give_the_same_answers_and_the_provider_keeps_pace(monkeypatch):
     rng = np.random.default_rng(0)
     forest, rows = forest_of([random_tree(rng, 9) for _ in range(2)]), rng.choice(POINTS, (50, 3))
-    whole, _ = evaluate(forest, rows)
-    monkeypatch.setattr(sizes, "CHUNK_CELLS", 28 * 8)
+    whole, once = evaluate(forest, rows)
+    monkeypatch.setattr(sizes, "CHUNK_CELLS", 34 * 8)
     chunked, cost = evaluate(forest, rows)
     assert np.array_equal(chunked, whole)
-    (link,) = (link for link in cost.links if link.receiver == "provider")
-    assert link.messages == 7  # the count of rows, and a call for each chunk after the first
+    calls = {link.sender: link.messages for link in cost.links if link.receiver == "provider"}
+    assert calls == {"client": 1, "helper": 6}  # the count of rows, and each chunk after the first
+    assert cost.phases["online"].rounds <= 7 * once.phases["online"].rounds
 
 
 def test_ten_times_the_splits_cost_under_twelve_times_the_bytes():

@@ -1,11 +1,14 @@
 import numpy as np
+import pandas as pd
 import pytest
 import skops.io
 from sklearn import ensemble as e
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier
 
 import scenarios
@@ -121,6 +124,51 @@ def test_categories_that_are_none_accented_or_spelled_alike(agrees):
         agrees(fit(model, rows, [0, 5, 9] * 30), rows)
 
 
+def test_an_unseen_category_in_digits_is_no_code_and_a_row_of_blanks_is_a_row(agrees, tmp_path):
+    table = pd.DataFrame({"size": pd.Categorical(["1", "2", "10"] * 30), "x": 0.0})
+    model = fit(e.HistGradientBoostingRegressor(max_iter=3), table, [0, 5, 9] * 30)
+    rows = pd.DataFrame({"size": pd.Categorical(["0", None, "0"]), "x": [np.nan, np.nan, 0]})
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    agrees(model, rows, data=tmp_path / "rows.csv")
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_feature_names_that_are_numbers(header, sample, agrees, tmp_path):
+    table = pd.DataFrame(sample.full, columns=["2020", "2021", "2022", "2023"])
+    model = fit(DecisionTreeRegressor(), table, sample.real)
+    written = table.assign(y=sample.real).iloc[:, ::-1] if header else table
+    written.to_csv(tmp_path / "rows.csv", index=False, header=header)
+    agrees(model, table, data=tmp_path / "rows.csv")
+
+
+def test_a_search_and_a_pipeline_that_only_hold_a_model(sample, agrees):
+    pipeline = make_pipeline("passthrough", DecisionTreeClassifier())
+    search = GridSearchCV(pipeline, {"decisiontreeclassifier__max_depth": [1, 3]}, cv=2)
+    agrees(search.fit(sample.full, sample.classes), sample.finite)
+
+
+@pytest.mark.parametrize("probabilities", [False, True])
+def test_the_check_excuses_only_the_unrounded_label_of_a_rounded_tie(probabilities):
+    model = fit(e.RandomForestClassifier(3, bootstrap=False), [[0]] * 3, [0, 1, 2])
+    # The first two classes tie at 1.5, but in float64 0.2 + 0.6 + 0.7 is less.
+    for chances, member in zip(
+        [[0.2, 0.8], [0.6, 0.4], [0.7, 0.3]], model.estimators_, strict=True
+    ):
+        member.tree_.value[0, 0] = [*chances, 0]
+    assert model.predict([[0]]) == 1
+    run = scenarios.run("tree", model=model, data=[[0]], probabilities=probabilities)
+    assert (run.result["predictions"], run.check.details["ties"], run.passed) == ([0], 1, True)
+    assert run.check.summary.startswith("0 of 1 predictions equal")
+    assert not run.scenario.check({"client": (run.returned["client"][0], np.array([2]))}).passed
+
+
+def test_a_client_of_labels_is_not_told_the_link_or_the_rule_for_ties(sample):
+    models = e.GradientBoostingClassifier(n_estimators=2), e.RandomForestClassifier(2)
+    fitted = (fit(model, sample.full, sample.binary) for model in models)
+    one, other = (scenarios.run("tree", model=m, data=sample.full).returned for m in fitted)
+    assert one["client"][0] | {"takes_missing": True} == other["client"][0]
+
+
 def test_what_is_not_supported_is_refused_by_name(sample):
     x, y = sample.full, sample.real
     refused = {
@@ -129,7 +177,9 @@ def test_what_is_not_supported_is_refused_by_name(sample):
             n_estimators=1, init=LinearRegression()
         ).fit(x, y),
         "AdaBoostRegressor is not": e.AdaBoostRegressor(n_estimators=1).fit(x, y),
-        "Pipeline is not": make_pipeline(DecisionTreeRegressor()).fit(x, y),
+        "Pipeline with StandardScaler is not": make_pipeline(
+            StandardScaler(), DecisionTreeRegressor()
+        ).fit(x, y),
         "has not been fitted": DecisionTreeRegressor(),
     }
     for words, model in refused.items():
