@@ -11,7 +11,7 @@ import polars as pl
 
 from actors import BadInput
 from protocols.gcn.graph import Graph
-from scenarios.gcn.features import ID_NAMES, read_features
+from scenarios.gcn.features import ID_NAMES, LABEL_NAMES, read_features
 from scenarios.tables import Table, read_table
 from scenarios.tables.values import MISSING
 
@@ -28,7 +28,7 @@ _SPLIT_WORDS = {split: split for split in SPLITS} | {
 }
 _ABSENT = [*MISSING, "nan"]
 _FILES = {"nodes": [".csv"], "edges": [".csv"], "features": [".mtx", ".csv", ".npy"]}
-_NODE_NAMES = {"node": ID_NAMES, "label": ["class", "y"], "split": ["set"]}
+_NODE_NAMES = {"node": ID_NAMES, "label": LABEL_NAMES, "split": ["set"]}
 _EDGE_NAMES = {"source": ["src", "from"], "target": ["dst", "to"], "weight": ["weights", "w"]}
 
 
@@ -95,8 +95,8 @@ def _from_networkx(graph: Any) -> Dataset:
 
 
 def _from_tables(nodes: Any, edges: Any, features: Any) -> Dataset:
-    table, notes = read_table(nodes, _NODE_NAMES, label="nodes"), []
-    ids, labels = table.text("node"), _labels(table)
+    table = read_table(nodes, _NODE_NAMES, label="nodes")
+    ids, labels, notes = table.text("node"), _labels(table), list(table.notes)
     table.refuse(~ids.is_first_distinct(), "is listed twice", "node")
     labelled = labels.is_not_null().to_numpy()
     if table.find("split") is None:
@@ -114,12 +114,11 @@ def _from_tables(nodes: Any, edges: Any, features: Any) -> Dataset:
     _check_scores(table.origin, len(ids), len(training), len(classes))
     truth = _positions(labels, classes)
 
-    pairs, weights = _read_edges(edges, ids, table.origin)
-    graph = Graph.of(read_features(features, ids), pairs, training, truth[training], weights)
+    pairs, weights, of_edges = _read_edges(edges, ids, table.origin)
+    matrix, of_features = read_features(features, ids, labels)
+    graph = Graph.of(matrix, pairs, training, truth[training], weights)
     if not len(graph.edges):
         notes.append("The graph has no edges, so each node is judged by its own features alone.")
-    if _repeats_differ(pairs, weights):
-        notes.append("Some edges are listed with several weights; each keeps its largest.")
     examples = training[np.unique(graph.labels, return_index=True)[1]]
     return Dataset(
         graph,
@@ -127,7 +126,7 @@ def _from_tables(nodes: Any, edges: Any, features: Any) -> Dataset:
         _as_given(nodes, table, "label", examples),
         truth,
         {split: members for split, members in splits.items() if len(members)},
-        notes,
+        notes + of_edges + of_features,
     )
 
 
@@ -159,7 +158,9 @@ def _splits(table: Table) -> np.ndarray:
     return words.replace(known).to_numpy()
 
 
-def _read_edges(source: Any, ids: pl.Series, nodes_origin: str) -> tuple[np.ndarray, np.ndarray]:
+def _read_edges(
+    source: Any, ids: pl.Series, nodes_origin: str
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
     table = read_table(source, _EDGE_NAMES, label="edges")
     if len(table) > MAX_EDGES:
         raise BadInput(f"{table.origin}: {len(table):,} edges are over the limit of {MAX_EDGES:,}")
@@ -167,13 +168,17 @@ def _read_edges(source: Any, ids: pl.Series, nodes_origin: str) -> tuple[np.ndar
     for column in ("source", "target"):
         ends.append(_positions(table.text(column), ids))
         table.refuse(ends[-1] < 0, f"is an unknown node: it is not in {nodes_origin}", column)
-    weights = np.ones(len(table))
+    pairs, weights, notes = np.column_stack(ends), np.ones(len(table)), list(table.notes)
     if table.find("weight") is not None:
         given = table.numbers("weight")
         table.refuse(given < 0, "is a negative weight", "weight")
         table.refuse(np.isinf(given), "is an infinite weight", "weight")
         weights = np.where(np.isnan(given), 1, given)
-    return np.column_stack(ends), weights
+        if _repeats_differ(pairs, weights):
+            notes.append("Some edges are listed with several weights; each keeps its largest.")
+    elif table.width > 2:
+        notes.append(f"{table.origin} has no column named weight, so every edge weighs 1.")
+    return pairs, weights, notes
 
 
 def _positions(values: pl.Series, among: pl.Series) -> np.ndarray:

@@ -56,6 +56,18 @@ def test_the_count_of_nodes_tells_pandas_header_from_a_row(folder, header):
     np.testing.assert_array_equal(data.graph.features, counts)
 
 
+def test_ids_and_labels_that_were_left_among_the_features_are_no_features():
+    nodes = {"node": [10, 11, 12, 13], "label": [1, 0, None, 1]}
+    edges = {"source": [10], "target": [11], "strength": [3]}
+    merged = pd.DataFrame({"a": [1, 2, 3, 4], "Label": [1.0, 0, 0, 1], "node": nodes["node"]})
+    data = load({"nodes": nodes, "edges": edges, "features": merged.iloc[[2, 0, 3, 1]]})
+    assert data.graph.features.tolist() == [[1], [2], [3], [4]]
+    assert "every edge weighs 1" in data.notes[-2]
+    assert "'Label' holds the labels" in data.notes[-1]
+    words = {"a": [1, 2, 3, 4], "label": [1, 1, 0, 0], "node": [0, 1, 1, 0]}
+    assert load({"nodes": nodes, "edges": edges, "features": words}).graph.features.shape == (4, 3)
+
+
 def test_repeats_reversals_and_loops_change_nothing(folder):
     clean = load(folder(edges_csv="source,target\nana,7\n007,zoë\n"))
     messy = load(folder(edges_csv="source,target\n7,ana\nana,7\nzoë,007\nana,7\nalone,alone\n"))
