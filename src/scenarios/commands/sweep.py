@@ -25,11 +25,12 @@ _SWITCH = {"true": True, "false": False}
 def main(arguments: list[str]) -> int:
     args = _parse(arguments)
     options, vary = _options(args)
+    lists = {name: getattr(args, name) for name in _LISTS}
     with shared.chatter_to_stderr(args.verbose):
         finished = sweep(
             args.scenario,
             _split(args.net or DEFAULT_NETWORK, "--net"),
-            **{name: _split(text, flag(name)) for name in _LISTS if (text := getattr(args, name))},
+            **{name: _split(text, flag(name)) for name, text in lists.items() if text is not None},
             jitter=args.jitter,
             wire=args.wire,
             options=options,

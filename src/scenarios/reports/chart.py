@@ -6,11 +6,13 @@ A plotting library would add megabytes to each report, or a second to each run t
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from scenarios.reports.rendering import render
 
 WIDTH, LEFT, RIGHT, TOP, BOTTOM = 540, 70, 505, 34, 264
+_BENDS = 8
 
 Point = tuple[float, float]
 
@@ -18,6 +20,8 @@ Point = tuple[float, float]
 class Axis(NamedTuple):
     title: str
     format: Callable[[float], str] = "{:,g}".format
+    power: int = 0
+    """If not 0, lines are linear in this power of x between points; else they look straight."""
 
 
 class Mark(NamedTuple):
@@ -35,10 +39,16 @@ class Chart:
     series: dict[str, Sequence[Point]]
     """Points that a logarithmic axis has no place for are left out."""
     marks: list[Mark] = field(default_factory=list)
+    paired: bool = False
+    """Whether the series come in twos of one colour, the second dashed."""
 
     def __post_init__(self) -> None:
         drawable = {
-            name: sorted(point for point in points if all(0 < value < math.inf for value in point))
+            name: sorted(
+                point
+                for point in dict(points).items()
+                if all(0 < value < math.inf for value in point)
+            )
             for name, points in self.series.items()
         }
         self.series = {name: points for name, points in drawable.items() if points}
@@ -57,6 +67,15 @@ class Chart:
             legend=self._legend(),
             box={"width": WIDTH, "left": LEFT, "right": RIGHT, "top": TOP, "bottom": BOTTOM},
         )
+
+    def line(self, points: Sequence[Point]) -> list[Point]:
+        if not (power := self.x.power):
+            return list(points)
+        line = list(points[:1])
+        for (x1, y1), (x2, y2) in pairwise(points):
+            for x in (x1 * (x2 / x1) ** (step / _BENDS) for step in range(1, _BENDS + 1)):
+                line.append((x, y1 + (y2 - y1) * (x**power - x1**power) / (x2**power - x1**power)))
+        return line
 
     def _legend(self) -> list[tuple[int, int]]:
         """Each name's left edge and its line, from 1. A lone series without a name has none."""

@@ -19,11 +19,10 @@ _STEPS = 400_000
 
 
 class Dimension(NamedTuple):
-    """A figure of the network. Time is nearly linear in its `power`."""
+    """A figure of the network. Time is nearly linear in the `power` of its axis."""
 
     name: str
     axis: Axis
-    power: int
     decades: tuple[int, int]
     read: Callable[[Network], float]
     write: Callable[[Network, float], Network]
@@ -31,16 +30,14 @@ class Dimension(NamedTuple):
 
 LATENCY = Dimension(
     "latency",
-    Axis("latency, one way", format_seconds),
-    1,
+    Axis("latency, one way", format_seconds, power=1),
     (-5, -1),
     lambda network: network.latency_s,
     lambda network, seconds: network.override(latency=f"{round(seconds * SECOND)}ns"),
 )
 BANDWIDTH = Dimension(
     "bandwidth",
-    Axis("bandwidth", format_rate),
-    -1,
+    Axis("bandwidth", format_rate, power=-1),
     (6, 10),
     lambda network: network.bandwidth_bit_s,
     lambda network, bit_s: network.override(bandwidth=f"{bit_s}bit/s"),
@@ -103,6 +100,7 @@ def fastest(dimension: Dimension, series: Mapping[str, Sequence[Point]]) -> list
     """
     times = {name: dict(points) for name, points in series.items()}
     values = sorted(set.intersection(*map(set, times.values())))
+    power = dimension.axis.power
     leaders: list[tuple[float, str]] = []
     for position, x in enumerate(values):
         now = {name: own[x] for name, own in times.items()}
@@ -115,7 +113,7 @@ def fastest(dimension: Dimension, series: Mapping[str, Sequence[Point]]) -> list
             pairs = pairwise(values[: position + 1])
             low, high = max(pair for pair in pairs if new[pair[0]] >= old[pair[0]])
             lead, lag = new[low] - old[low], old[high] - new[high]
-            near, far = low**dimension.power, high**dimension.power
-            x = (near + (far - near) * lead / (lead + lag)) ** dimension.power
+            near, far = low**power, high**power
+            x = (near + (far - near) * lead / (lead + lag)) ** power
         leaders.append((x, best))
     return leaders

@@ -16,13 +16,14 @@ from actors.shipping import pack_programs
 from scenarios.sweeps.child import Order
 from scenarios.sweeps.inputs import code_digest, read_files
 from scenarios.sweeps.jobs import Failure, Job, Measured
+from scenarios.sweeps.worker import CORES, attend, stop_all
 
 CONNECT_SECONDS = 10
 _LOOPBACK = "127.0.0.1"
 
 
 class Cluster(ExitStack):
-    """It starts or connects at the first job, so a sweep with nothing left to run does neither."""
+    """It starts or connects only when it is first needed."""
 
     def __init__(self, scheduler: str | None, workers: int | None) -> None:
         super().__init__()
@@ -31,7 +32,9 @@ class Cluster(ExitStack):
 
     def run(self, jobs: Mapping[str, Job]) -> Iterator[tuple[str, Measured | Failure]]:
         """Each job's key and outcome, as they finish."""
-        if not jobs:
+        if not jobs or (len(jobs) == 1 and not self._scheduler):
+            # There is nothing to share out, and starting Dask may take longer than the job.
+            yield from ((key, attend(self._order(job), None)) for key, job in jobs.items())
             return
         from distributed import as_completed
 
@@ -43,12 +46,13 @@ class Cluster(ExitStack):
                 outcome = Failure(f"the cluster lost it: {type(error).__name__}: {error}")
             yield keys.pop(future), outcome
 
-    def _submit(self, job: Job) -> Any:
-        from scenarios.sweeps.worker import attend
-
+    def _order(self, job: Job) -> Order:
         level = logging.DEBUG if LOGGER.isEnabledFor(logging.DEBUG) else logging.WARNING
         (packed,) = pack_programs({"parties": job}).values()  # type: ignore[dict-item]
-        order = Order(packed, Path.cwd(), [] if self._scheduler else sys.path, level, code_digest())
+        return Order(packed, Path.cwd(), [] if self._scheduler else sys.path, level, code_digest())
+
+    def _submit(self, job: Job) -> Any:
+        order = self._order(job)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # inputs have to travel
             files = self._ship(job.variant.files) if self._scheduler else None
@@ -79,8 +83,6 @@ class Cluster(ExitStack):
         """Its threads only wait for the jobs' processes, so it needs no processes of its own."""
         import dask
         from distributed import LocalCluster
-
-        from scenarios.sweeps.worker import CORES, stop_all
 
         # Nothing is served over HTTP, and no profiler takes turns with the replays.
         quiet = {

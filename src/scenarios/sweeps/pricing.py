@@ -23,6 +23,7 @@ class Price(NamedTuple):
 
 
 Prices = list[Price | Failure]
+_NAMING_ROLES = {"hosts", "links", "faults", "round_trips"}
 
 
 class Pricer:
@@ -42,6 +43,8 @@ class Pricer:
         reruns: list[Job] = []
         for first, series in zip(firsts, all_series, strict=True):
             basis = self._basis(first)
+            if isinstance(basis, Failure) and first.network.settings.keys() & _NAMING_ROLES:
+                basis = basis._replace(bad_input=False)  # the fault may be this network's alone
             for job in series:
                 try:
                     prices[job.key] = self._prices(basis, job)
@@ -71,7 +74,7 @@ class Pricer:
         """Raises `Diverged` if the job needs a run of its own, and `basis` is not that run."""
         if isinstance(basis, Failure):
             if basis.bad_input or job.key in self._failures:
-                return [basis] * len(self._scales)
+                return [self._failures.get(job.key, basis)] * len(self._scales)
             raise Diverged("the run on the first network failed")
         is_own, prices = basis.key == job.key, Prices()
         for scale in self._scales:

@@ -57,6 +57,13 @@ def test_failed_points_are_reported_and_the_others_kept(project):
     assert "no luck" in (project.out / "report.html").read_text()
 
 
+def test_a_bad_first_network_fails_alone(project):
+    (net := project.folder / "net.toml").write_text('[hosts.zed]\nup = "1Mbit/s"')
+    assert project.sweep("--net", f"{net},lan").status == 1
+    assert "unknown role 'zed'" in project.column("error")[0]
+    assert project.column("bytes") == ["", "100"]
+
+
 def test_only_runs_that_nothing_has_changed_are_reused(project):
     own_log = ("--set", f"log={project.log}")  # a file that it names and writes is no input
     project.sweep(*own_log)
