@@ -11,11 +11,12 @@ import numpy as np
 from actors import Party
 from protocols.arrays.products import times_bit
 from protocols.arrays.rings import BIT
-from protocols.arrays.shared import SECOND, THIRD, Shared, concatenate
+from protocols.arrays.shared import Shared, concatenate
 from protocols.goram.fetch import Columns
 from protocols.goram.items import pack_items, planes_by_item
 from protocols.goram.layout import TIME_RINGS, Layout
 from protocols.goram.pieces import Piece
+from protocols.sharing.pacing import paced
 from protocols.sharing.trio import Trio
 
 
@@ -29,9 +30,9 @@ async def share_piece(mpc: Trio, layout: Layout, number: int, piece: Piece) -> N
 
 async def build(mpc: Trio, layout: Layout, providers: Sequence[str]) -> tuple[Columns, Columns]:
     """At a server: the b rows and the b² blocks. An entry's flag is set if it counts."""
-    grid, batches = layout.grid, layout.batches()
+    grid = layout.grid
     columns: Columns = {}
-    for rows in batches:
+    async for rows in paced(mpc, "batches", layout.batches()):
         shared = [
             await _share_batch(mpc, layout, name, number, rows)
             for number, name in enumerate(providers)
@@ -45,8 +46,6 @@ async def build(mpc: Trio, layout: Layout, providers: Sequence[str]) -> tuple[Co
         planes |= {"times": concatenate(times)} if times else {}
         for name, column in (planes | {"edges": planes_by_item(blocks)}).items():
             _store(columns, name, pack_items(column), rows, grid.blocks)
-        if rows != batches[-1]:
-            await _keep_pace(mpc)
     edges = columns.pop("edges")
     return columns, {"edges": edges}
 
@@ -107,11 +106,3 @@ async def _merge_all(mpc: Trio, pieces: list[Shared]) -> Shared:
         }
         pieces = [*(await mpc.me.parallel(jobs)).values(), *pieces[2 * pairs :]]
     return pieces[0]
-
-
-async def _keep_pace(mpc: Trio) -> None:
-    """The third server only sends, and would put the whole build in the second's mailbox."""
-    if mpc.role == SECOND:
-        await mpc.me.send(mpc.names[THIRD], None)
-    elif mpc.role == THIRD:
-        await mpc.me.recv(mpc.names[SECOND])
