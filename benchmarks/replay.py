@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from actors import Party, critical_path, replay, run
-from actors.storage import dump_trace
+from actors.analysis.storage import dump_trace
 from scenarios.reports.page import run_page
 from scenarios.reports.record import Record, Synopsis
 

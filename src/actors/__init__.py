@@ -1,16 +1,16 @@
 """Parties as async actors, and the costs of what they do."""
 
+from actors.analysis.critical import CriticalPath, critical_path
+from actors.analysis.replaying import Diverged, Replayer, replay
+from actors.analysis.sources import cost_by_source
 from actors.costs import Cost, Figures
-from actors.critical import CriticalPath, critical_path
-from actors.deployment import run_party
 from actors.errors import Deadlock, LaneConflict, PartyError, PeerLost, ProtocolError, UnreadMail
-from actors.launcher import run_tcp
 from actors.log import log_to_stderr
 from actors.outcome import Outcome
 from actors.party import Party, Program
-from actors.replaying import Diverged, Replayer, replay
 from actors.simulation import run
-from actors.sources import cost_by_source
+from actors.sockets.deployment import run_party
+from actors.sockets.launcher import run_tcp
 from actors.streams import Stream
 from netsim import BadInput
 from netsim.tcp import Hosts

@@ -1,5 +1,6 @@
 """The built-in scenarios. Each is imported only when it is run, so that `list` is quick."""
 
+import sys
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,7 +21,7 @@ CATALOG: dict[str, Entry] = {
     "tree": Entry(
         "scenarios.tree.scenario:TreeScenario",
         ("client", "provider", "helper"),
-        "Private predictions of a decision tree, a forest or a boosted model",
+        "private predictions of a decision tree, a forest or a boosted model",
     ),
     "primitive": Entry(
         "scenarios.primitive:Primitive",
@@ -56,3 +57,11 @@ def find(name: str) -> "type[Scenario]":
             f"unknown scenario {name!r}; give one of {', '.join(CATALOG)}, or a Python file"
         )
     return resolve_name(CATALOG[name].target)
+
+
+def runnable() -> list[str]:
+    """What `all` stands for. A scenario that this machine cannot run is skipped, with a word."""
+    reasons = {name: find(name).unavailable() for name in CATALOG}
+    for reason in filter(None, reasons.values()):
+        print(f"skipped: {reason}", file=sys.stderr)
+    return [name for name, reason in reasons.items() if not reason]

@@ -43,7 +43,14 @@ class Scenario(ABC):
     @classmethod
     def create(cls, **options: Any) -> Self:
         """The scenario with these options, checked as the command line checks them."""
+        if reason := cls.unavailable():
+            raise BadInput(reason)
         return cls(**check_options(cls, options))
+
+    @classmethod
+    def unavailable(cls) -> str | None:
+        """Why this machine cannot run the scenario, if it cannot."""
+        return None
 
     @abstractmethod
     def roles(self) -> list[str]:

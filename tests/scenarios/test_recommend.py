@@ -7,6 +7,7 @@ import pytest
 import actors
 import scenarios
 from protocols.recommender import parties
+from scenarios.catalog import CATALOG, runnable
 from scenarios.recommend import Recommend
 from scenarios.recommend import scenario as scenario_module
 from scenarios.recommend.logs import read_log
@@ -140,6 +141,7 @@ def test_unusable_options_are_refused(cli, tmp_path):
 def test_a_missing_binding_is_named(cli, monkeypatch):
     monkeypatch.setattr(scenario_module, "find_spec", lambda name: None)
     cli("run", "recommend").refused("seal-python")
+    assert runnable() == [name for name in CATALOG if name != "recommend"]
 
 
 def test_diginetica(real_data):

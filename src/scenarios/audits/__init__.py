@@ -12,7 +12,7 @@ from scenarios.user_file import UserFile
 def claims_of(scenario: str) -> list[Claim]:
     """The claims of a built-in scenario, or those that a Python file defines."""
     if not scenario.endswith(".py"):
-        find(scenario)
+        find(scenario).create()  # refuses one that is unknown, or that this machine cannot run
         return import_module(f"scenarios.audits.{scenario}").claims()
     claims = getattr(UserFile(path=Path(scenario)).module, "claims", None)
     if not (claims and isinstance(claims, list) and all(isinstance(c, Claim) for c in claims)):

@@ -13,13 +13,13 @@ from actors.audit.claims import MIN_RUNS
 from actors.log import LOGGER
 from scenarios.arguments import ALL, chatter_to_stderr
 from scenarios.audits import claims_of
-from scenarios.catalog import CATALOG
+from scenarios.catalog import CATALOG, runnable
 from scenarios.cli import DONE, FAILED, Parser
 from scenarios.summary import console, table
 
 CAVEAT = (
     "Tested, for each coalition: the shapes of its messages; and single words, pairs of words and "
-    "linear relations among its messages, its results and its random streams.\n"
+    "linear relations (also of products) among its messages, results and random streams.\n"
     f"The chance of a false alarm is at most {FALSE_ALARM_RATE:g}. Passing is evidence, not proof."
 )
 
@@ -33,7 +33,7 @@ def main(arguments: list[str]) -> int:
     args = parser.parse_args(arguments)
     with chatter_to_stderr():
         LOGGER.setLevel(logging.ERROR)  # the progress of thousands of runs is noise
-        scenarios = list(CATALOG) if args.scenario == ALL else [args.scenario]
+        scenarios = runnable() if args.scenario == ALL else [args.scenario]
         verdicts = _audit(scenarios, args.seed, args.quick)
     passed = all(verdict.passed for _, verdict in verdicts)
     if args.json:

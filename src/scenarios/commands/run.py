@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from scenarios import arguments as shared
-from scenarios.catalog import CATALOG
+from scenarios.catalog import runnable
 from scenarios.cli import DONE, FAILED, Parser
 from scenarios.outputs import OutputFolder
 from scenarios.scenario import TRANSPORTS, Run
@@ -23,14 +23,13 @@ def main(arguments: list[str]) -> int:
     shared.add_simulation_flags(parser)
     shared.add_output_flags(parser)
     args = shared.parse_with_scenario(parser, arguments)
-    if args.scenario == shared.ALL:
-        runs = [_run(name, args, args.out and args.out / name) for name in CATALOG]
-    else:
-        runs = [_run(args.scenario, args, args.out)]
-    passed = all(run.passed for run in runs)
     if args.scenario != shared.ALL:
-        print(json.dumps(runs[0].to_json())) if args.json else print_summary(runs[0])
-    elif args.json:
+        run = _run(args.scenario, args, args.out)
+        print(json.dumps(run.to_json())) if args.json else print_summary(run)
+        return DONE if run.passed else FAILED
+    runs = [_run(name, args, args.out and args.out / name) for name in runnable()]
+    passed = all(run.passed for run in runs)
+    if args.json:
         each = [run.to_json() for run in runs]
         print(json.dumps({"scenario": shared.ALL, "check": {"passed": passed}, "runs": each}))
     else:

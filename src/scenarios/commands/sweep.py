@@ -7,9 +7,8 @@ from typing import Any
 
 from actors import BadInput
 from scenarios import arguments as shared
-from scenarios.catalog import find
 from scenarios.cli import DONE, FAILED, Parser
-from scenarios.options import flag, options_of
+from scenarios.options import flag
 from scenarios.outputs import jsonable
 from scenarios.scenario import DEFAULT_NETWORK
 from scenarios.summary import console, table
@@ -19,7 +18,6 @@ from scenarios.user_file import parse_setting
 
 MOST_ROWS = 40
 _LISTS = ("latency", "rtt", "bandwidth")
-_SWITCH = {"true": True, "false": False}
 
 
 def main(arguments: list[str]) -> int:
@@ -91,15 +89,9 @@ def _options(args: Namespace) -> tuple[dict[str, Any], dict[str, dict[str, Any]]
             }
         except ValueError as error:
             raise BadInput(f"--set or --vary: {error}") from None
-    known = {} if args.scenario == shared.ALL else options_of(find(args.scenario))
-    vary: dict[str, dict[str, Any]] = {}
-    for given, texts in varied.items():
-        name = given.replace("-", "_")
-        vary[name] = {text: text for text in texts}
-        if name in known and known[name].parse is bool:
-            if not {text.lower() for text in texts} <= _SWITCH.keys():
-                raise BadInput(f"--vary: {given} is a switch, so its values are true and false")
-            vary[name] = {text: _SWITCH[text.lower()] for text in texts}
+    vary = {
+        name.replace("-", "_"): {text: text for text in texts} for name, texts in varied.items()
+    }
     return args.options, vary
 
 

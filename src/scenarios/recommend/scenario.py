@@ -44,16 +44,20 @@ class Recommend(Scenario):
         1e-3, "mean squared error allowed to each Taylor series", float, at_least=0, metavar="E"
     )
 
+    @classmethod
+    def unavailable(cls) -> str | None:
+        if find_spec("seal"):
+            return None
+        return (
+            "recommend needs the package seal-python 4.4.0, which is not installed. It has "
+            "wheels for Linux and Windows on x86-64 and for macOS on Apple silicon; elsewhere, "
+            "`pip install seal-python==4.4.0` must build it with a C++ compiler"
+        )
+
     def roles(self) -> list[str]:
         return [CLIENT, SERVER]
 
     def program(self, role: str) -> Program:
-        if not find_spec("seal"):
-            raise BadInput(
-                "recommend needs the package seal-python 4.4.0, which is not installed. It has "
-                "wheels for Linux and Windows on x86-64 and for macOS on Apple silicon; elsewhere, "
-                "`pip install seal-python==4.4.0` must build it with a C++ compiler"
-            )
         activations = self._activations
         if role == SERVER:
             return partial(parties.server, activations=activations)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from actors import Cost, CriticalPath, Diverged, Replayer, cost_by_source, critical_path
-from actors.sources import Traffic
+from actors.analysis.sources import Traffic
 from scenarios.reports.chart import Mark
 from scenarios.reports.curves import BANDWIDTH, LATENCY, affordable_points, curve, replayed_points
 from scenarios.reports.record import Record

@@ -12,10 +12,10 @@ import msgspec
 import numpy as np
 
 from actors import Cost, critical_path
+from actors.analysis.critical import PARTS
+from actors.analysis.ledger import Ledger
 from actors.chains import lineage
 from actors.costs import group, previous_on_lane
-from actors.critical import PARTS
-from actors.ledger import Ledger
 from actors.trace import FORK, RECV, RECV_ANY, SEND, UNMARKED, Journal
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 
 from actors import BadInput, Cost
-from actors.storage import dump_trace, load_trace
+from actors.analysis.storage import dump_trace, load_trace
 from scenarios.brief import brief_fields
 from scenarios.files import read_bytes
 from scenarios.outputs import OutputFolder

@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from actors.critical import PARTS
+from actors.analysis.critical import PARTS
 from netsim.units import format_bytes, format_rate, format_seconds
 
 LINE_COLOURS = (

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from actors import Cost, CriticalPath
+from actors.analysis.critical import PARTS
+from actors.analysis.ledger import Ledger
 from actors.chains import lineage
 from actors.costs import previous_on_lane
-from actors.critical import PARTS
-from actors.ledger import Ledger
 from actors.trace import RECV, RECV_ANY, UNMARKED
 from netsim.units import SECOND
 from scenarios.reports.traffic import Matrix

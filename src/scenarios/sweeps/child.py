@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from actors import BadInput, PartyError, ProtocolError, log_to_stderr
-from actors.storage import dump_trace
+from actors.analysis.storage import dump_trace
 from scenarios.cli import users_line
 from scenarios.reports.record import Synopsis
 from scenarios.sweeps.inputs import mirrored, watching_reads

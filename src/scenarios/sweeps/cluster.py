@@ -12,7 +12,7 @@ from typing import Any
 
 from actors import BadInput
 from actors.log import LOGGER
-from actors.shipping import pack_programs
+from actors.sockets.shipping import pack_programs
 from scenarios.sweeps.child import Order
 from scenarios.sweeps.inputs import code_digest, read_files
 from scenarios.sweeps.jobs import Failure, Job, Measured

@@ -7,7 +7,7 @@ from numbers import Number
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from actors.replaying import check_scale
+from actors.analysis.replaying import check_scale
 from netsim import BadInput, Network
 
 MAX_POINTS = 100_000

@@ -6,7 +6,7 @@ from typing import Any
 
 from actors import BadInput
 from actors.simulation import COMPUTE_MODES
-from scenarios.catalog import CATALOG
+from scenarios.catalog import runnable
 from scenarios.outputs import OutputFolder
 from scenarios.scenario import DEFAULT_NETWORK
 from scenarios.sweeps import grid
@@ -96,7 +96,7 @@ def _variants(
     if scenario == "all":
         if options or vary:
             raise BadInput("all runs the built-in examples, so it takes no options to set or vary")
-        return [({"scenario": name}, Variant.checked(name, {})) for name in CATALOG]
+        return [({"scenario": name}, Variant.checked(name, {})) for name in runnable()]
     if both := [name for name in vary if options.get(name) is not None]:
         raise BadInput(f"the option {both[0]!r} is both given and varied")
     return [

@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 
 from actors import BadInput
-from actors.storage import load_trace
+from actors.analysis.storage import load_trace
 from scenarios.files import read_bytes
 from scenarios.outputs import OutputFolder
 from scenarios.reports.record import Record

@@ -1,0 +1,62 @@
+"""All parties' events as one table, with each message's send matched to its receipt."""
+
+from functools import cached_property
+
+import numpy as np
+
+from actors.trace import RECV, RECV_ANY, SEND, Numbering, Trace
+
+
+class Ledger:
+    """Rows are the journals, one after another. Parties are numbered in the trace's order."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace, self.names = trace, list(trace)
+        lengths = [len(journal.events) for journal in trace.values()]
+        self.starts = np.cumsum([0, *lengths])
+        self.party = np.repeat(np.arange(len(trace), dtype=np.int32), lengths)
+        self.kind = self.column("kind")
+
+    def column(self, field: str) -> np.ndarray:
+        return np.concatenate([journal.events[field] for journal in self.trace.values()])
+
+    def renumber(self, field: str) -> tuple[np.ndarray, list[str]]:
+        """A "lane", "phase" or "source" column as positions in one list for all parties."""
+        numbers, parts = Numbering(), []
+        for journal in self.trace.values():
+            own = np.array([numbers[name] for name in getattr(journal, f"{field}s")], np.int32)
+            parts.append(own[journal.events[field]])
+        return np.concatenate(parts), list(numbers)
+
+    @cached_property
+    def peer(self) -> np.ndarray:
+        """The party at a message's far end; -1 for other events, and for one not in the trace."""
+        numbers = {name: number for number, name in enumerate(self.names)}
+        parts = []
+        for journal in self.trace.values():
+            own = np.array([*(numbers.get(name, -1) for name in journal.peers), -1], np.int32)
+            is_message = journal.events["kind"] <= RECV_ANY
+            parts.append(own[np.where(is_message, journal.events["other"], len(own) - 1)])
+        return np.concatenate(parts)
+
+    @cached_property
+    def messages(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of the sends, in order, and those of their receipts."""
+        lane, party, peer = self.renumber("lane")[0], self.party, self.peer
+        sends = np.flatnonzero((self.kind == SEND) & (peer >= 0))
+        receipts = np.flatnonzero(np.isin(self.kind, (RECV, RECV_ANY)) & (peer >= 0))
+        # Between two parties on one lane, the nth message sent is the nth received.
+        by_channel = np.lexsort((lane[sends], peer[sends], party[sends]))
+        matched = np.empty_like(sends)
+        matched[by_channel] = receipts[
+            np.lexsort((lane[receipts], party[receipts], peer[receipts]))
+        ]
+        return sends, matched
+
+    @cached_property
+    def links(self) -> tuple[np.ndarray, list[tuple[str, str]]]:
+        """For each message a link's number, and for each link its sender and receiver."""
+        sends, count = self.messages[0], len(self.names)
+        pairs = self.party[sends].astype(np.int64) * count + self.peer[sends]
+        used, numbers = np.unique(pairs, return_inverse=True)
+        return numbers, [(self.names[pair // count], self.names[pair % count]) for pair in used]

@@ -1,0 +1,205 @@
+"""Runs one party on real sockets."""
+
+import asyncio
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cache, partial
+from importlib.metadata import version
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from actors.actor import Actor
+from actors.costs import Cost
+from actors.errors import Deadlock, PeerLost, ProtocolError, UnreadMail
+from actors.outcome import Outcome
+from actors.party import Program
+from actors.threads import drive
+from actors.trace import Journal
+from actors.waits import describe_waits
+from netsim import BadInput
+from netsim.stopwatch import measuring
+from netsim.tcp import Hosts, TcpHost
+from netsim.tcp.handshake import CONNECT_TIMEOUT, Handshake, Meeting
+from netsim.tcp.loop import PartyLoop
+from netsim.transport import DIED, SILENCE_LIMIT
+
+# The socket thread waits this long for the GIL after each system call. Python's default is 5 ms.
+_SWITCH_INTERVAL = 0.0002
+_LONGEST_WAIT = 7 * 24 * 3600
+
+
+def run_party(
+    program: Program,
+    role: str,
+    hosts: Hosts | str | Path,
+    *,
+    terms: Mapping[str, str] | None = None,
+    timeout: float = CONNECT_TIMEOUT,
+    silence: float = SILENCE_LIMIT,
+    configure: Callable[[socket.socket], None] | None = None,
+) -> Outcome:
+    """Run `program` as `role`, with the other roles of `hosts` wherever they run.
+
+    The outcome holds this role's result and its own sends. All parties must give the same
+    `terms`. `timeout` is the seconds to wait for the others to start, and `silence` those after
+    which a peer that has not been heard is lost. `configure` is called on every new socket.
+    """
+    for what, seconds in {"the connect timeout": timeout, "the silence limit": silence}.items():
+        if not 0 < seconds <= _LONGEST_WAIT:
+            raise BadInput(f"{what} must be over 0 and at most {_LONGEST_WAIT:,} s, not {seconds}")
+    if not isinstance(hosts, Hosts):
+        hosts = Hosts.load(hosts)
+    agreed = {"version": version("roundwise"), **(terms or {}), "silence": f"{silence:g} s"}
+    meeting, loop = Meeting(hosts, role, agreed, timeout, configure), PartyLoop()
+
+    def attend() -> Outcome:
+        with joined(meeting, loop, silence) as play:
+            return conclude({role: play(program)})
+
+    return drive(loop, attend)
+
+
+@dataclass
+class Ending:
+    """How a run ended for a party that neither failed nor lost a peer."""
+
+    result: Any
+    journal: Journal
+    control_bytes: int
+    connect_seconds: float
+    waits: dict[str, list[str]] = field(default_factory=dict)
+    """Lines for each party in a deadlock. A party knows the details of its own only."""
+    unread: dict[str, list[str]] = field(default_factory=dict)
+    """Likewise for each party with unread mail."""
+
+
+def conclude(endings: Mapping[str, Ending]) -> Outcome:
+    """The outcome of these parties' run, or the error that a simulation would raise."""
+    if lines := _merge({name: ending.waits for name, ending in endings.items()}):
+        raise Deadlock("\n  ".join(["deadlock:", *lines]))
+    if lines := _merge({name: ending.unread for name, ending in endings.items()}):
+        raise UnreadMail("\n  ".join(["unread mail:", *lines]))
+    cost = Cost.of({name: ending.journal for name, ending in endings.items()})
+    cost.control_bytes = sum(ending.control_bytes for ending in endings.values())
+    cost.connect_seconds = max(ending.connect_seconds for ending in endings.values())
+    return Outcome({name: ending.result for name, ending in endings.items()}, cost)
+
+
+def _merge(accounts: Mapping[str, Mapping[str, list[str]]]) -> list[str]:
+    """Each party's own account of itself, and hearsay only of parties that gave none."""
+    own = [line for name, account in accounts.items() for line in account.get(name, [])]
+    hearsay = {
+        party: lines
+        for account in accounts.values()
+        for party, lines in account.items()
+        if party not in accounts
+    }
+    return own + [line for lines in hearsay.values() for line in lines]
+
+
+@cache
+def _start_numba() -> None:
+    sys.modules["numba"].njit(lambda: None)()
+
+
+def warm_up() -> None:
+    """numba sets itself up at its first call, which takes longer than many a whole run."""
+    if "numba" in sys.modules:
+        _start_numba()
+
+
+class _SocketActor(Actor):
+    host: TcpHost
+
+    def _lose(self, peer: str, reason: str) -> None:
+        """A frame that the codec refuses halts the host too, even once the program has returned."""
+        super()._lose(peer, reason)
+        self.host.lose(peer, reason)
+
+
+@contextmanager
+def joined(
+    meeting: Meeting, loop: PartyLoop, silence: float, seed: int | None = None
+) -> Iterator[Callable[[Program], Ending]]:
+    """Connect, and give a function that plays one program. The peers hear of a failure on exit."""
+    with ExitStack() as stack:
+        warm_up()
+        stopwatch = stack.enter_context(measuring())
+        stack.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(_SWITCH_INTERVAL)
+        stack.enter_context(asyncio.Runner(loop_factory=lambda: loop))
+        began = monotonic()
+        try:
+            connections = loop.run_until_complete(Handshake(meeting).connect())
+        except TimeoutError as error:
+            raise ProtocolError(str(error)) from None
+        connect_seconds = monotonic() - began
+        host = TcpHost(meeting.name, connections, loop, stopwatch.read, silence)
+        stack.callback(host.close)
+        actor = _SocketActor(host, meeting.hosts.roles.keys(), seed)
+        if threading.current_thread() is threading.main_thread():
+            stack.enter_context(_interruptible(host, actor))
+        supervise = partial(_supervise, host, actor, connect_seconds)
+        try:
+            yield lambda program: loop.run_until_complete(supervise(program))
+        except (Deadlock, UnreadMail):
+            raise  # every party knows
+        except BaseException:
+            loss = actor.loss
+            host.abort(*((loss.peer, loss.reason) if loss else host.loss or (host.name, DIED)))
+            raise
+
+
+@contextmanager
+def _interruptible(host: TcpHost, actor: Actor) -> Iterator[None]:
+    """Meanwhile a loss breaks into a long computation, as Ctrl-C would."""
+    losses: list[PeerLost] = []
+
+    def interrupt(peer: str, reason: str) -> None:
+        losses.append(PeerLost(actor.name, peer, reason))
+        signal.pthread_kill(main_thread, signal.SIGURG)  # ignored, should it come too late
+
+    def handle(_signal: int, _frame: Any) -> None:
+        if losses and asyncio._get_running_loop() and asyncio.current_task():
+            actor.loss = actor.loss or losses[0]
+            raise actor.loss
+
+    main_thread, host.interrupt = threading.get_ident(), interrupt
+    previous = signal.signal(signal.SIGURG, handle)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGURG, previous or signal.SIG_DFL)
+
+
+async def _supervise(
+    host: TcpHost, actor: Actor, connect_seconds: float, program: Program
+) -> Ending:
+    name, result, waits, unread = actor.name, None, {}, {}
+    playing = asyncio.create_task(actor.play(program))
+    playing.add_done_callback(lambda task: task.cancelled() or task.exception())  # Ctrl-C is seen
+    await asyncio.wait([playing, host.halted], return_when=asyncio.FIRST_COMPLETED)
+    if host.stuck:
+        waits[name] = describe_waits([actor], host.finished)
+    else:
+        result = await playing
+        if actor.loss:
+            raise actor.loss
+        for task in asyncio.all_tasks() - {asyncio.current_task()}:
+            task.cancel()
+        await host.finish()
+    if not host.halted.done():
+        unread[name] = actor.unread()
+        for peer in await host.say_goodbye(all_read=not unread[name]):
+            unread[peer] = [f"{peer!r} never received some of its messages"]
+    if host.loss:
+        raise PeerLost(name, *host.loss)
+    waits |= {peer: [f"{peer!r} waits too"] for peer in host.stuck if peer != name}
+    journal = actor.recorder.journal()
+    return Ending(result, journal, host.control_bytes, connect_seconds, waits, unread)
