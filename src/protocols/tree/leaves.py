@@ -24,15 +24,13 @@ class OneTree:
 
     @classmethod
     async def share(cls, mpc: Trio, sizes: Sizes, layout: Layout | None) -> Self:
-        bits, width = (
-            ((sizes.classes - 1).bit_length(), 1) if sizes.wants_class else (64, sizes.width)
-        )
+        bits = (sizes.classes - 1).bit_length() if sizes.wants_class else 64
         ring, words = Ring(bits, boolean=True), None
         if layout:
             scores = layout.values + layout.forest.bias
             classes = winners(scores, layout.forest.zero_is_positive)[:, None]
             words = classes.astype(ring.dtype) if sizes.wants_class else scores.view(np.uint64)
-        held = await deal(mpc, words, (sizes.leaves, width), ring)
+        held = await deal(mpc, words, (sizes.leaves, sizes.leaf_words), ring)
         return cls(held.astype(np.uint64), ring, sizes)
 
     async def answer(self, mpc: Trio, reached: np.ndarray) -> np.ndarray | None:

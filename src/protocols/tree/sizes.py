@@ -74,6 +74,8 @@ class Sizes:
 
     @property
     def leaf_words(self) -> int:
+        if self.trees == 1 and self.wants_class:
+            return 1
         return self.width * (self.limbs.count if self.opens_sums else 1)
 
     @cached_property
@@ -95,7 +97,8 @@ class Sizes:
 
     @property
     def row_cells(self) -> int:
-        pairs = min(self.classes, ALL_PAIRS_UP_TO) * self.classes * self.wants_class
+        compared = self.classes if self.wants_class and self.trees > 1 else 0
+        pairs = min(compared, ALL_PAIRS_UP_TO) * compared
         cells = self.leaves + self.columns + self.trees * self.leaf_words + pairs
         return cells * self.float_bits // 32 + self.slots // 8
 
@@ -111,11 +114,12 @@ class Sizes:
                 f"{self.row_cells // 10**4:,} MB, over the limit of {MAX_ROW_CELLS // 10**4:,} MB"
             )
         matrices = {
-            "traversal matrix (compress it)": self.leaves * self.has_traversal_matrix,
-            "matrix of categories": self.slots,
+            "traversal matrix (compress it)": self.leaves * self.splits * self.has_traversal_matrix,
+            "matrix of categories": self.slots * self.splits,
+            "matrix of the leaves' scores": self.leaves * self.leaf_words,
         }
-        for name, across in matrices.items():
-            if (entries := across * self.splits) > MAX_MATRIX_ENTRIES:
+        for name, entries in matrices.items():
+            if entries > MAX_MATRIX_ENTRIES:
                 raise BadInput(
                     f"with {self.splits:,} splits the {name} would have {entries:,} entries, "
                     f"over the limit of {MAX_MATRIX_ENTRIES:,}"

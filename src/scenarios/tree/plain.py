@@ -7,6 +7,7 @@ import numpy as np
 
 from actors import BadInput
 from protocols.tree.model import Tree
+from protocols.tree.sizes import MAX_MATRIX_ENTRIES
 from scenarios.tree.model import Model, Schema
 
 _Index = Annotated[int, msgspec.Meta(ge=-(2**31), lt=2**31)]
@@ -38,6 +39,11 @@ def read_plain(document: Any) -> Model:
         if kinds != {str}:
             raise BadInput("`value` must hold numbers at all leaves, or text at all leaves")
         labels, classes = np.unique(answers, return_inverse=True)
+        if (entries := len(is_leaf) * len(labels)) > MAX_MATRIX_ENTRIES:
+            raise BadInput(
+                f"{len(labels):,} labels at each node make {entries:,} scores, over the limit of "
+                f"{MAX_MATRIX_ENTRIES:,}; number the labels"
+            )
         scores = np.equal.outer(classes, np.arange(len(labels)))
     else:
         scores = answers.astype(float)[:, None]

@@ -1,5 +1,6 @@
 """The client's rows, read as the model's schema asks."""
 
+import math
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import numpy as np
 from actors import BadInput
 from scenarios.files import read_bytes
 from scenarios.tables import Table, read_table
+from scenarios.tables.delimited import MAX_CELLS
 from scenarios.tables.values import MISSING
 from scenarios.tree.model import Schema
 
@@ -61,10 +63,8 @@ def in_words(categories: list[Any]) -> bool:
 
 def _read(source: Any, schema: Schema) -> Queries:
     worded = {feature: known for feature, known in schema.categories if in_words(known)}
-    if schema.absent_is_missing and hasattr(source, "tocoo"):
-        stored = source.tocsr().tocoo()
-        source = np.full(stored.shape, np.nan)
-        source[stored.row, stored.col] = stored.data
+    if hasattr(source, "tocoo"):
+        source = _dense(source, np.nan if schema.absent_is_missing else 0.0)
     table = _table(source, schema.names or [], bool(worded))
     places = _places(table, schema)
     numeric = [feature for feature in range(schema.features) if feature not in worded]
@@ -97,6 +97,14 @@ def _read(source: Any, schema: Schema) -> Queries:
     return Queries(schema, values, rows, table.notes)
 
 
+def _dense(matrix: Any, absent: float) -> np.ndarray:
+    if (cells := math.prod(matrix.shape)) > MAX_CELLS:
+        raise BadInput(f"data: {cells:,} cells, zeros too, are over the limit of {MAX_CELLS:,}")
+    stored, dense = matrix.tocsr().tocoo(), np.full(matrix.shape, absent)
+    dense[stored.coords] = stored.data
+    return dense
+
+
 def _table(source: Any, names: list[str], has_words: bool) -> Table:
     # With words and no names to know a header by, a first row could be taken for one.
     table = read_table(source, names, numeric=bool(names) or not has_words, label="data")
@@ -120,7 +128,7 @@ def _places(table: Table, schema: Schema) -> list[int]:
     if schema.names and table.header:
         return [table.position(name) for name in schema.names]
     if table.width != schema.features:
-        unnamed = "the file" if schema.names else "the model"
+        unnamed = "the table" if schema.names else "the model"
         raise BadInput(
             f"{table.origin} has {table.width} columns, but the model has {schema.features} "
             f"features; they are matched by position, since {unnamed} has no names for them"

@@ -211,6 +211,14 @@ def test_chunks_give_the_same_answers_and_the_provider_keeps_pace(monkeypatch):
     assert cost.phases["online"].rounds <= 7 * once.phases["online"].rounds
 
 
+def test_one_trees_classes_do_not_shorten_its_chunks():
+    forests = (forest_of([random_tree(np.random.default_rng(0), 9, width=n)], n) for n in (2, 900))
+    few, many = (roles.public_sizes(lay_out(each), wants_class=True) for each in forests)
+    assert few.chunk_rows == many.chunk_rows
+    with pytest.raises(BadInput, match="the leaves' scores would have 900,000,900 entries"):
+        replace(many, splits_by_tree=np.array([10**6]), wants_class=False).check()
+
+
 def test_ten_times_the_splits_cost_under_twelve_times_the_bytes():
     rng = np.random.default_rng(0)
     small, large = (

@@ -8,6 +8,7 @@ import pytest
 import skops.io
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 from sklearn.datasets import load_digits
 from sklearn.tree import DecisionTreeClassifier
 
@@ -176,6 +177,14 @@ def test_other_bad_input(run, cli, tmp_path):
     cli("run", "tree", "--model", tmp_path / "m.json").refused("--model needs --data")
     cli("run", "tree", "--model", tmp_path / "absent.json").refused("absent.json", "No such file")
     cli("run", "tree", "--data", tmp_path / "absent.csv").refused("absent.csv", "No such file")
+
+
+def test_what_would_fill_the_memory_is_refused_at_once():
+    with pytest.raises(BadInput, match="10,000,000,000 cells"):
+        scenarios.run("tree", model=STUMP, data=sparse.coo_array((10**5, 10**5)))
+    leaves = {"left": [-1] * 30_000, "value": [f"#{i}" for i in range(30_000)]}
+    with pytest.raises(BadInput, match="900,000,000 scores"):
+        load_model(STUMP | leaves)
 
 
 @given(
