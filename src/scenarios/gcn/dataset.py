@@ -15,6 +15,7 @@ from scenarios.gcn.features import ID_NAMES, LABEL_NAMES, read_features
 from scenarios.tables import Table, read_table
 from scenarios.tables.values import MISSING
 
+MAX_NODES = 5_000_000
 MAX_EDGES = 20_000_000
 MAX_SCORES = 100_000_000
 MAX_TRAINING_SCORES = 10_000_000
@@ -96,6 +97,11 @@ def _from_networkx(graph: Any) -> Dataset:
 
 def _from_tables(nodes: Any, edges: Any, features: Any) -> Dataset:
     table = read_table(nodes, _NODE_NAMES, label="nodes")
+    if len(table) > MAX_NODES:
+        raise BadInput(
+            f"{table.origin}: {len(table):,} nodes are over the limit of {MAX_NODES:,}; "
+            f"training would take about {len(table) / 200_000:,.0f} GB of memory"
+        )
     ids, labels, notes = table.text("node"), _labels(table), list(table.notes)
     table.refuse(~ids.is_first_distinct(), "is listed twice", "node")
     labelled = labels.is_not_null().to_numpy()

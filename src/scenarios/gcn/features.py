@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import scipy.io
 from scipy import sparse
 
 from actors import BadInput
@@ -39,6 +38,8 @@ def read_features(source: Any, ids: pl.Series, labels: pl.Series) -> tuple[np.nd
 
 
 def _read_matrix(path: Path) -> Any:
+    import scipy.io
+
     content = read_bytes(path)
     try:
         if plain_suffix(path) == ".npy":

@@ -68,6 +68,11 @@ def test_ids_and_labels_that_were_left_among_the_features_are_no_features():
     assert load({"nodes": nodes, "edges": edges, "features": words}).graph.features.shape == (4, 3)
 
 
+def test_too_many_nodes_are_refused_however_few_their_features():
+    with pytest.raises(BadInput, match=r"6,000,000 nodes .* about 30 GB"):
+        load({"nodes": np.zeros((6_000_000, 2), np.uint8), "edges": [], "features": []})
+
+
 def test_repeats_reversals_and_loops_change_nothing(folder):
     clean = load(folder(edges_csv="source,target\nana,7\n007,zoë\n"))
     messy = load(folder(edges_csv="source,target\n7,ana\nana,7\nzoë,007\nana,7\nalone,alone\n"))
