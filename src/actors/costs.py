@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from actors.chains import lineage, rounds_by
-from actors.trace import FORK, SEND, UNMARKED, Journal, Trace
+from actors.trace import FORK, SEND, UNMARKED, Journal, Trace, all_events
 from netsim import Network
 from netsim.units import SECOND
 
@@ -64,7 +64,7 @@ class Cost(Figures):
     @classmethod
     def of(cls, trace: Trace, network: Network | None = None, jitter_seed: int = 0) -> "Cost":
         cost = cls(trace=trace, network=network, jitter_seed=jitter_seed)
-        events = np.concatenate([journal.events for journal in trace.values()])
+        events = all_events(trace)
         cost.add(events)
         cost.rounds = int(events["depth"].max(initial=0))
         cost.seconds = int(events["time"].max(initial=0)) / SECOND

@@ -17,13 +17,14 @@ class Mailbox:
 
     def __init__(self) -> None:
         self._queues: dict[str, deque[tuple[int, Head, Frame]]] = defaultdict(deque)
-        self._arrivals: OrderedDict[int, str] = OrderedDict()
+        self._arrivals: OrderedDict[int, str] | None = None  # kept only if `recv_any` is used
         self._count = 0
         self.waiters: dict[str | None, asyncio.Future[None]] = {}
 
     def put(self, sender: str, head: Head, frame: Frame) -> None:
         self._count += 1
-        self._arrivals[self._count] = sender
+        if self._arrivals is not None:
+            self._arrivals[self._count] = sender
         self._queues[sender].append((self._count, head, frame))
         waiter = self.waiters.get(sender) or self.waiters.get(ANYONE)
         if waiter and not waiter.done():
@@ -43,16 +44,25 @@ class Mailbox:
                 f"two tasks on one lane wait for messages that could both come from {whom}; "
                 "give each a lane of its own with me.parallel"
             )
-        return not (self._arrivals if sender is ANYONE else self._queues[sender])
+        return not (self._senders_in_order() if sender is ANYONE else self._queues[sender])
 
     def earliest_sender(self) -> str:
-        return next(iter(self._arrivals.values()))
+        return next(iter(self._senders_in_order().values()))
 
     def take(self, sender: str) -> tuple[Head, Frame]:
         number, head, frame = self._queues[sender].popleft()
-        del self._arrivals[number]
+        if self._arrivals is not None:
+            del self._arrivals[number]
         return head, frame
 
     def unread(self) -> dict[str, int]:
         """How many messages each sender has here."""
         return {sender: len(queue) for sender, queue in self._queues.items() if queue}
+
+    def _senders_in_order(self) -> OrderedDict[int, str]:
+        if self._arrivals is None:
+            waiting = (
+                (mail[0], sender) for sender, queue in self._queues.items() for mail in queue
+            )
+            self._arrivals = OrderedDict(sorted(waiting))
+        return self._arrivals

@@ -60,6 +60,11 @@ class Journal:
 Trace: TypeAlias = Mapping[str, Journal]
 
 
+def all_events(trace: Trace) -> np.ndarray:
+    """Party after party. Joining records as bytes is far quicker than `np.concatenate`."""
+    return np.frombuffer(bytearray().join([j.events.tobytes() for j in trace.values()]), EVENT)
+
+
 class Numbering(dict[str, int]):
     """Gives each name the next number, the first time that it is looked up."""
 
@@ -83,7 +88,7 @@ class Recorder:
         self.obstacle = self.obstacle or deed
 
     def journal(self) -> Journal:
-        events = np.frombuffer(self.events, EVENT).copy()
+        events = np.frombuffer(self.events.copy(), EVENT)
         if self.callers.coordinate and END in events["kind"][events["lane"] > 0]:
             self.obstruct("may coordinate its lanes with asyncio's events, locks or queues")
         names = list(self.lanes), list(self.phases), list(self.peers), self.callers.paths

@@ -47,7 +47,7 @@ def run_tcp(
 
 @contextmanager
 def _processes(names: Collection[str], preload: Collection[str]) -> Iterator[dict[str, Connection]]:
-    """A pipe to each party's process. `actors.sockets.nursery` starts them, and ends them on exit."""
+    """A pipe to each party's process. The nursery starts them, and ends them on exit."""
     with ExitStack() as kept, ExitStack() as handed_over:
 
         def new_pipe() -> tuple[Connection, int]:
