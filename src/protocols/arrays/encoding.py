@@ -1,5 +1,6 @@
 """Numbers to ring elements and back: x is kept as round(x × 2**fraction)."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -24,12 +25,13 @@ def encode(value: Any, ring: Ring, fraction: int) -> np.ndarray:
     numbers = np.asarray(value)
     if numbers.dtype.kind not in "biuf":
         raise BadInput("a value to encode is not an array of real numbers that fit 64 bits")
-    if numbers.dtype.kind == "f":
-        if not np.isfinite(numbers).all():
-            raise BadInput("a value to encode is NaN or infinite")
-        if not fraction and not is_whole(numbers):
-            raise BadInput("a value to encode as an integer is not a whole number")
-    low, high = (numbers.min().item(), numbers.max().item()) if numbers.size else (0, 0)
+    low = high = numbers.item(0) if numbers.size else 0
+    if numbers.size > 1:
+        low, high = numbers.min().item(), numbers.max().item()
+    if not (math.isfinite(low) and math.isfinite(high)):
+        raise BadInput("a value to encode is NaN or infinite")
+    if not fraction and not is_whole(numbers):
+        raise BadInput("a value to encode as an integer is not a whole number")
     if ring.boolean:
         if low < 0 or high >= 2**ring.bits:
             raise BadInput(f"a value to encode is not an unsigned integer of {ring.bits} bits")

@@ -66,15 +66,22 @@ class Shared:
     def ndim(self) -> int:
         return len(self.shape)
 
-    def replace(self, parts: Sequence[Any] | None = None, **changes: Any) -> "Shared":
+    def replace(
+        self,
+        parts: Sequence[Any] | None = None,
+        *,
+        shape: Shape | None = None,
+        ring: Ring | None = None,
+        fraction: int | None = None,
+        form: Form | None = None,
+    ) -> "Shared":
         """A copy with other fields. Only the description changes, so `fraction=f + 1` halves."""
-        get = changes.get
         return type(self)(
             self.parts if parts is None else parts,
-            get("shape", self.shape),
-            get("ring", self.ring),
-            get("fraction", self.fraction),
-            get("form", self.form),
+            self.shape if shape is None else shape,
+            ring or self.ring,
+            self.fraction if fraction is None else fraction,
+            self.form if form is None else form,
             self.role,
         )
 
@@ -84,11 +91,13 @@ class Shared:
         `changes` describe the result. Giving its `shape` spares a party that holds nothing the
         work of finding it.
         """
-        form = max([self.form, *(other.form for other in others)])
-        held = zip(*(x.held_as(form) for x in (self, *others)), strict=True)
-        parts = [np.asarray(linear(*operands)) for operands in held]
+        form, held = self.form, [self.parts]
+        if others:
+            form = max([form, *[other.form for other in others]])
+            held = [x.held_as(form) for x in (self, *others)]
+        parts = list(map(linear, *held))
         if parts:
-            changes["shape"] = parts[0].shape
+            changes["shape"] = np.shape(parts[0])
         elif "shape" not in changes:
             changes["shape"] = np.shape(linear(*(x.ring.zeros(x.shape) for x in (self, *others))))
         return self.replace(parts, form=form, **changes)
@@ -151,7 +160,7 @@ class Shared:
 
     def scale(self, factor: np.ndarray | np.integer) -> "Shared":
         """The product with public elements of the ring; for boolean shares, the AND."""
-        times, shape = self.ring.multiply, np.broadcast_shapes(self.shape, factor.shape)
+        times, shape = self.ring.multiply, broadcast(self.shape, factor.shape)
         return self._compute("*", lambda p: times(p, factor.astype(p.dtype)), shape=shape)
 
     def __add__(self, other: Any) -> "Shared":
@@ -219,7 +228,7 @@ class Shared:
         if self.ring.boolean and symbol != "^":
             raise BadInput(f"{symbol} on boolean shares is ambiguous; use ^, or mpc.to_arithmetic")
         x, y = align([self, other])
-        return x._compute(symbol, ufunc, y, shape=np.broadcast_shapes(x.shape, y.shape))
+        return x._compute(symbol, ufunc, y, shape=broadcast(x.shape, y.shape))
 
     def _whole(self, factor: Any, operation: str) -> np.ndarray:
         if isinstance(factor, Shared) or self.ring.boolean or not is_whole(factor):
@@ -228,6 +237,11 @@ class Shared:
                 f"use await mpc.{operation}(x, y)"
             )
         return encode(factor, Ring(), 0)
+
+
+def broadcast(one: Shape, other: Shape) -> Shape:
+    """numpy's function takes longer than the sum of two small arrays."""
+    return one if one == other or not other else np.broadcast_shapes(one, other)
 
 
 def align(arrays: Sequence[Any]) -> list[Shared]:

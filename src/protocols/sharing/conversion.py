@@ -10,7 +10,7 @@ import numpy as np
 
 from protocols.arrays.operation import operation
 from protocols.arrays.rings import Ring
-from protocols.arrays.shared import FIRST, Form, Shared
+from protocols.arrays.shared import FIRST, Form, Shared, broadcast
 
 if TYPE_CHECKING:
     from protocols.sharing.trio import Trio
@@ -31,7 +31,7 @@ async def lift(mpc: "Trio", x: Shared, ring: Ring) -> Shared:
 async def inject(mpc: "Trio", bit: Shared, x: Shared) -> Shared:
     """(b ^ a)x is ax or x − ax, by b; and ax = am + aλ, for which the third deals a and aλ."""
     bit, x = await mpc.mask_all(bit, x)
-    shape = np.broadcast_shapes(bit.shape, x.shape)
+    shape = broadcast(bit.shape, x.shape)
     a = await mpc.deal(lambda: _known_bit(bit, 0), bit.shape, x.ring)
     a_mask = await mpc.deal(lambda: np.multiply(_known_bit(bit, 0), x.parts[1]), shape, x.ring)
 
