@@ -73,12 +73,12 @@ class Claim:
         """
         verdict = self.new_verdict()
         rng = np.random.default_rng(system_random.randbits(64) if seed is None else seed % 2**64)
-        runner = _Runner(self, rng)
+        runner, moduli = _Runner(self, rng), [int(modulus) for modulus in self.moduli]
         recordings, charges = runner.record(), []
         for coalition in verdict.coalitions:
             first, second = _views(recordings, coalition)
             table = Table(first + second)
-            evidence = Evidence(table, (table.rows(first), table.rows(second)), self.moduli, rng)
+            evidence = Evidence(table, (table.rows(first), table.rows(second)), moduli, rng)
             suspects: list[Suspect] = []
             for test, search in SEARCHES.items():
                 evidence.tests = 0

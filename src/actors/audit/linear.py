@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from actors.audit.modular import constant_sums
+from actors.audit.modular import Terms, constant_sums
 from actors.audit.suspects import SPARE_RUNS, Evidence, Suspect
 
 WINDOWS = 8  # of each kind
@@ -74,4 +74,4 @@ def _questions(evidence: Evidence, columns: list[int], bit: int, own: int) -> It
     if np.ptp(totals := xor(evidence.groups[own][:SPARE_RUNS]) & low) == 0:
         question = f"{what} is {totals[0]:#x}"
         yield Suspect("linear", question, columns, lambda r: xor(r) & low == totals[0])
-    yield from constant_sums(evidence, "linear", [(column,) for column in columns], own)
+    yield from constant_sums(evidence, "linear", Terms([(column,) for column in columns]), own)

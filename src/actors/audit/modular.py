@@ -1,4 +1,4 @@
-"""Searches for exact relations among whole words and their products, modulo a power of two.
+"""Searches for exact relations among whole words and their products, by elimination in a ring.
 
 A product without its share of zero is q(v) + ax + by, for a quadratic q of the receiver's view,
 two words a and b of that view, and the secrets x and y. If the two secrets agree in their low
@@ -8,85 +8,104 @@ bits, as fixed-point numbers do, then no pair of bits tells them apart. The rela
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from actors.audit.suspects import SPARE_RUNS, Evidence, Suspect
 
-MOST_FACTORS = 16
+_WORD = 2**64
+_MOST_FACTORS, _MOST_DECLARED_FACTORS = 16, 10  # a declared modulus takes Python's slow integers
 _WINDOWS = 3  # of each kind
 _TRIAL_RUNS = 16
-_MODULUS = 2**64
+
+
+class Terms(NamedTuple):
+    """Words and products of two words, by their columns, in a ring."""
+
+    factors: Sequence[tuple[int, ...]]
+    modulus: int = _WORD
+    bits: int = 64
+    """How much of each word is read."""
+
+    def values(self, rows: np.ndarray) -> np.ndarray:
+        first, last = (
+            rows[:, [f[end] for f in self.factors]] & 2**self.bits - 1 for end in (0, -1)
+        )
+        last[:, [len(f) == 1 for f in self.factors]] = 1
+        return first * last if self.modulus == _WORD else first.astype(object) * last
+
+
+def wrap(values: np.ndarray, modulus: int) -> np.ndarray:
+    """Python's integers modulo anything, or uint64 modulo a power of two."""
+    return values % modulus if values.dtype == object else values & modulus - 1
 
 
 def search_products(evidence: Evidence) -> Iterator[Suspect]:
     # n words and the products of two different ones are n(n + 1)/2 terms.
-    size = min((math.isqrt(8 * (evidence.runs - SPARE_RUNS) + 1) - 1) // 2, MOST_FACTORS)
-    table = evidence.table
-    usable = evidence.integers & (table.widths >= 32)  # narrower ones are keys and packed bits
-    windows = {
-        tuple(window.tolist())
-        for within in (table.offsets == 0, table.offsets < 2, True)
-        for window in evidence.windows(usable & within, size, _WINDOWS)
-    }
+    room = (math.isqrt(8 * (evidence.runs - SPARE_RUNS) + 1) - 1) // 2
+    rings = [(_WORD, 64, _MOST_FACTORS)]
+    for modulus in evidence.moduli:
+        if _WORD % modulus and modulus < _WORD:
+            # A random residue is made from a whole word, or by rejection from its low bits.
+            rings += [(modulus, n, _MOST_DECLARED_FACTORS) for n in (64, modulus.bit_length())]
     suspects: list[Suspect] = []
-    for columns in sorted(windows):
-        pairs = [(i, j) for j in columns for i in columns if i < j]
-        terms = [*((column,) for column in columns), *pairs]
-        evidence.tests += 2 * len(terms)
-        for own in (0, 1):
-            suspects += constant_sums(evidence, "product", terms, own)
+    for modulus, bits, most in rings:
+        for columns in _windows(evidence, min(room, most)):
+            terms = Terms([*combinations(columns, 1), *combinations(columns, 2)], modulus, bits)
+            evidence.tests += 2 * len(terms.factors)
+            for own in (0, 1):
+                suspects += constant_sums(evidence, "product", terms, own)
     yield from evidence.telling(suspects)
 
 
-def constant_sums(
-    evidence: Evidence, test: str, terms: Sequence[tuple[int, ...]], own: int
-) -> Iterator[Suspect]:
-    """Weighted sums of the terms that have one value in group `own`, and not in the other group.
-
-    A term is the product of the words in its columns.
-    """
-    values = _evaluate(terms, evidence.groups[own][: len(terms) + SPARE_RUNS])
-    others = _evaluate(terms, evidence.groups[1 - own][:_TRIAL_RUNS]) - values[0]
-    for weights, low in _relations(values - values[0]):
-        if (others @ weights & low).any():
-            used = np.flatnonzero(weights & low).tolist()
-            chosen, constant = [terms[i] for i in used], values[0] @ weights & low
-            columns = sorted({column for term in chosen for column in term})
-            products = " and their products" * any(len(term) > 1 for term in chosen)
+def constant_sums(evidence: Evidence, test: str, terms: Terms, own: int) -> Iterator[Suspect]:
+    """Weighted sums of the terms that have one value in group `own`, and not in the other."""
+    values = terms.values(evidence.groups[own][: len(terms.factors) + SPARE_RUNS])
+    others = terms.values(evidence.groups[1 - own][:_TRIAL_RUNS]) - values[0]
+    for weights, modulus in _relations(wrap(values - values[0], terms.modulus), terms.modulus):
+        if wrap(others @ weights, modulus).any():
+            used = np.flatnonzero(wrap(weights, modulus)).tolist()
+            factors = [terms.factors[i] for i in used]
+            (constant,) = wrap(values[:1] @ weights, modulus)
+            columns = sorted({column for f in factors for column in f})
+            what = f"{len(columns)} words" + " and their products" * (len(factors[-1]) > 1)
             yield Suspect(
                 test,
-                f"a weighted sum of {len(columns)} words{products} is {constant:#x} "
-                f"modulo 2**{low.bit_length()}",
+                f"a weighted sum of {what} is {constant:#x} modulo {modulus:#x}",
                 columns,
-                partial(_holds, chosen, weights[used], low, constant),
+                partial(_holds, terms._replace(factors=factors), weights[used], modulus, constant),
             )
 
 
 def _holds(
-    terms: Sequence[tuple[int, ...]], weights: np.ndarray, low: int, constant: int, rows: np.ndarray
+    terms: Terms, weights: np.ndarray, modulus: int, constant: int, rows: np.ndarray
 ) -> np.ndarray:
-    return _evaluate(terms, rows) @ weights & low == constant
+    return wrap(terms.values(rows) @ weights, modulus) == constant
 
 
-def _evaluate(terms: Sequence[tuple[int, ...]], rows: np.ndarray) -> np.ndarray:
-    first, last = (rows[:, [term[end] for term in terms]] for end in (0, -1))
-    return np.multiply(first, last, out=first, where=[len(term) > 1 for term in terms])
+def _windows(evidence: Evidence, size: int) -> list[tuple[int, ...]]:
+    """The first word or two of neighbouring arrays, and runs of adjacent words."""
+    table = evidence.table
+    usable = evidence.integers & (table.widths > 8)  # bytes are keys and packed bits
+    kinds = (usable & (table.offsets == 0), usable & (table.offsets < 2), usable)
+    return sorted({tuple(w.tolist()) for k in kinds for w in evidence.windows(k, size, _WINDOWS)})
 
 
-def _relations(values: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
-    """Weights under which the columns add up to zero in every row, and in which low bits.
+def _relations(values: np.ndarray, modulus: int) -> Iterator[tuple[np.ndarray, int]]:
+    """Weights under which the columns add up to zero in every row, modulo what divisor.
 
-    Only odd numbers have inverses, so a column that elimination leaves even is a relation.
+    A column that elimination leaves with no invertible entry is a multiple of some divisor.
     """
     runs, count = values.shape
     # The end of each vector notes the weights of the columns that were added up to make it.
-    vectors = np.hstack([values.T, np.eye(count, dtype=np.uint64)])
+    vectors = np.hstack([values.T, np.eye(count, dtype=values.dtype)])
     for i, vector in enumerate(vectors):
-        pivot = (vector[:runs] & 1).argmax()
-        if (entry := int(vector[pivot])) & 1:
-            factors = vectors[i + 1 :, pivot] * np.uint64(pow(entry, -1, _MODULUS))
-            vectors[i + 1 :, : runs + i + 1] -= np.multiply.outer(factors, vector[: runs + i + 1])
+        entries = (vector := wrap(vector[: runs + i + 1], modulus))[:runs].tolist()
+        pivot = next((j for j, entry in enumerate(entries) if math.gcd(entry, modulus) == 1), None)
+        if pivot is not None:
+            factors = wrap(vectors[i + 1 :, pivot] * pow(entries[pivot], -1, modulus), modulus)
+            vectors[i + 1 :, : len(vector)] -= np.multiply.outer(factors, vector)
         else:
-            bits = int(np.bitwise_or.reduce(vector[:runs]))
-            yield vector[runs:], ((bits & -bits) - 1) % _MODULUS
+            yield wrap(vectors[i, runs:], modulus), math.gcd(modulus, *entries)

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
+from actors.audit import modular
 from actors.audit.suspects import Evidence, Suspect
 
 LOW_BIT_WORDS = 1024
@@ -86,10 +88,7 @@ def _locked(evidence: Evidence, modulus: int, numbers: np.ndarray) -> Iterator[S
         return
     evidence.tests += 3 * len(numbers) * (len(numbers) - 1) // 2
     read = partial(_read, modulus=modulus, limb=int(evidence.table.widths[numbers[0, 0]]))
-
-    def wrap(values: np.ndarray) -> np.ndarray:
-        return values & modulus - 1 if values.dtype != object else values % modulus
-
+    wrap = partial(modular.wrap, modulus=modulus)
     for rows in evidence.groups:
         values = read(rows[:_SIGNATURE_RUNS], numbers)
         moves, flips = wrap(values - values[0]), values ^ values[0]
@@ -118,8 +117,16 @@ def _read(rows: np.ndarray, numbers: np.ndarray, modulus: int, limb: int) -> np.
 
 def _matches(ours: np.ndarray, theirs: np.ndarray) -> Iterator[tuple[int, int]]:
     """For each column of `theirs` that moves, the first earlier one of `ours` that equals it."""
-    first: dict[tuple[int, ...], int] = {}
-    for j, (own, other) in enumerate(zip(ours.T.tolist(), theirs.T.tolist(), strict=True)):
-        if (i := first.get(tuple(other))) is not None and any(other):
+    first: dict[Any, int] = {}
+    moves = np.count_nonzero(theirs, axis=0).tolist()
+    for j, (own, other) in enumerate(zip(_keys(ours), _keys(theirs), strict=True)):
+        if moves[j] and (i := first.get(other)) is not None:
             yield i, j
-        first.setdefault(tuple(own), j)
+        first.setdefault(own, j)
+
+
+def _keys(values: np.ndarray) -> list[Any]:
+    """Each column as something hashable."""
+    if values.dtype == object:
+        return list(map(tuple, values.T.tolist()))
+    return np.ascontiguousarray(values.T).view(f"V{len(values) * values.itemsize}").ravel().tolist()

@@ -17,6 +17,8 @@ from actors.streams import KEY_BYTES
 from actors.witness import WITNESS
 
 _PLUMBING = ("actors", "asyncio", "contextlib")
+_ARRAYS = (np.ndarray, np.generic, float, bool)
+_MOST_STACKED = 4
 
 
 class Place(NamedTuple):
@@ -38,11 +40,21 @@ class Camera:
 
     def __init__(self) -> None:
         self.calls: dict[Place, list[str]] = {}
+        self._places: dict[tuple[Any, ...], Place] = {}
+
+    def place(self, *fields: Any) -> Place:
+        """One object for all runs: the collector would else walk millions."""
+        if (place := self._places.get(fields)) is None:
+            place = self._places[fields] = Place(*fields)
+            self.calls[place] = _calls()
+        return place
 
     def record(self, parties: Mapping[str, Program], seed: int) -> "Recording":
         recording = Recording(self)
         watched = {name: partial(_watch, recording, program) for name, program in parties.items()}
         run(watched, compute="none", seed=seed)
+        recording.counts.clear()  # thousands of recordings are kept
+        recording.draws.clear()
         return recording
 
     def describe(self, place: Place) -> str:
@@ -63,7 +75,7 @@ class Recording:
     """One run."""
 
     def __init__(self, camera: Camera) -> None:
-        self._calls = camera.calls
+        self._camera = camera
         self.values: View = {}
         self.counts: dict[Any, int] = defaultdict(int)
         self.roots: dict[Place, bytes] = {}
@@ -82,10 +94,8 @@ class Recording:
 
     def add(self, value: Any, kind: str, party: str, peer: str = "", lane: str = "") -> Place:
         self.counts[where := (kind, party, peer, lane)] += 1
-        place = Place(*where, self.counts[where])
-        self.values[place] = tuple([array.copy() for array in leaves(value)])
-        if place not in self._calls:
-            self._calls[place] = _calls()
+        place = self._camera.place(*where, self.counts[where])
+        self.values[place] = tuple(leaves(value))
         return place
 
 
@@ -124,28 +134,30 @@ class _Witness:
 
 
 def leaves(value: Any) -> Iterator[np.ndarray]:
-    """The numbers in a value, as flat arrays. Text is its bytes, an integer its 64-bit limbs.
+    """Copies of a value's numbers, as flat arrays. Text is its bytes, an integer its 64-bit limbs.
 
     A few rows are taken for separate arrays, such as shares that were stacked to be sent.
     """
-    if isinstance(value, np.ndarray) and value.ndim > 1 and value.itemsize > 2 and len(value) <= 4:
-        for row in value:
-            yield from leaves(row)
-    elif isinstance(value, np.ndarray | np.generic | float | bool):
-        array = np.asarray(value).reshape(-1)
+    if isinstance(value, _ARRAYS):
+        array = np.asarray(value)
         if array.dtype.hasobject:
-            yield from leaves(array.tolist())
+            yield from leaves(array.ravel().tolist())
+        elif array.dtype.kind not in "biuf" or array.itemsize > 8:
+            yield np.frombuffer(array.tobytes(), np.uint8)
+        elif array.ndim > 1 and array.itemsize > 2 and len(array) <= _MOST_STACKED:
+            yield from leaves(list(array))
         else:
-            is_number = array.dtype.kind in "biuf" and array.itemsize <= 8
-            yield array if is_number else np.frombuffer(array.tobytes(), np.uint8)
+            yield array.flatten()
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from leaves(item)
     elif isinstance(value, int):
         limbs = max(-(-(value.bit_length() + (value < 0)) // 64), 1)
         yield np.frombuffer((value % (1 << 64 * limbs)).to_bytes(8 * limbs, "little"), np.uint64)
     elif isinstance(value, str | bytes):
         yield np.frombuffer(value.encode() if isinstance(value, str) else value, np.uint8)
-    elif isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from leaves(item)
+    elif isinstance(value, dict):
+        yield from leaves(list(value.values()))
     elif hasattr(value, "__dataclass_fields__"):
         yield from leaves([getattr(value, name) for name in value.__dataclass_fields__])
 

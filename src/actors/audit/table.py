@@ -7,6 +7,8 @@ import numpy as np
 
 from actors.audit.recording import Place, View
 
+_ABSENT = np.empty(0, np.uint8)
+
 
 class Span(NamedTuple):
     """The columns of one array."""
@@ -34,7 +36,6 @@ class Table:
             Span(*key, stop - size, stop)
             for key, size, stop in zip(lengths, sizes, stops, strict=True)
         ]
-        self._spans = {(span.place, span.leaf): span for span in self.spans}
         self._span_of = np.repeat(np.arange(len(sizes)), sizes)
         self.offsets = np.arange(sum(sizes)) - np.repeat([s.start for s in self.spans], sizes)
         """Each column's position in its array."""
@@ -46,15 +47,23 @@ class Table:
     def rows(self, views: Sequence[View]) -> np.ndarray:
         """Each word's bits, as uint64."""
         rows = np.zeros((len(views), len(self.widths)), np.uint64)
-        for row, view in zip(rows, views, strict=True):
-            for place, arrays in view.items():
-                for leaf, array in enumerate(arrays):
-                    if span := self._spans.get((place, leaf)):
-                        words = array[: span.stop - span.start]
-                        row[span.start : span.start + len(words)] = words.view(f"u{words.itemsize}")
+        for place, leaf, start, stop in self.spans:
+            arrays = [
+                found[leaf] if leaf < len(found := v.get(place, ())) else _ABSENT for v in views
+            ]
+            if len({(array.dtype, len(array)) for array in arrays}) == 1:
+                _fill(rows[:, start:stop], np.array(arrays))
+            else:
+                for row, array in zip(rows, arrays, strict=True):
+                    _fill(row[start:stop], array)
         return rows
 
     def places(self, columns: Iterable[int]) -> list[Place]:
         """The values that these columns are in; messages first."""
         places = dict.fromkeys(self.spans[self._span_of[column]].place for column in columns)
         return sorted(places, key=lambda place: place.kind not in ("message", "shape"))
+
+
+def _fill(columns: np.ndarray, words: np.ndarray) -> None:
+    count = min(columns.shape[-1], words.shape[-1])
+    columns[..., :count] = words[..., :count].view(f"u{words.itemsize}")

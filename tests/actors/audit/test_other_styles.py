@@ -8,9 +8,10 @@ import pytest
 from actors.audit import Claim, assert_private
 
 LONG = 5000
+PRIME = 2**61 - 1
 
 
-def told(make, secrets, runs=80):
+def told(make, secrets):
     """An owner sends a spy what `make` makes of its stream and its secret."""
 
     def claim(safe):
@@ -23,7 +24,7 @@ def told(make, secrets, runs=80):
         def parties(secret):
             return {"owner": partial(owner, secret=secret), "spy": spy}
 
-        return Claim(make.__name__, parties, secrets, ["spy"], runs=runs)
+        return Claim(make.__name__, parties, secrets, ["spy"], moduli=[PRIME], runs=80)
 
     return claim
 
@@ -42,6 +43,13 @@ def short_product(stream, secrets, safe):
 
 def long_product(stream, secrets, safe):
     return product_term(stream, secrets, safe, 1000)
+
+
+def product_in_a_field(stream, secrets, safe):
+    x, y = stream.integers(PRIME, (2, 2)).tolist()
+    last_x, last_y = secrets[0] - sum(x), secrets[1] - sum(y)
+    term = x[1] * y[1] + x[1] * last_y + last_x * y[1]
+    return x, y, (term + safe * int(stream.integers(PRIME))) % PRIME
 
 
 def floats_added(stream, x, safe):
@@ -85,6 +93,7 @@ CASES = {
     for make, secrets, test in [
         (short_product, FIXED_POINT, "product"),
         (long_product, ([0x1234567, 0x7654321], [0xABCDEF1, 0x1FEDCBB]), "product"),
+        (product_in_a_field, FIXED_POINT, "product"),
         (floats_added, (2.0, 2.25), "real"),
         (floats_multiplied, (2.0, 2.25), "real"),
         (sign_of_an_int, (1, -1), "word"),
