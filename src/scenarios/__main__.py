@@ -1,6 +1,4 @@
-import sys
-
-from scenarios.cli import main
+from scenarios.cli import launch
 
 if __name__ == "__main__":
-    sys.exit(main())
+    launch()

@@ -1,6 +1,7 @@
 """The command line: finds the command, and turns errors into messages and exit statuses."""
 
 import argparse
+import gc
 import sys
 import traceback
 from importlib import import_module
@@ -32,6 +33,15 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise BadInput(f"{message} (see {self.prog} --help)")
+
+
+def launch() -> NoReturn:
+    """`main` as a process. Importing libraries makes millions of objects and little garbage, so
+    the collector runs seldom, and not at all on the way out."""
+    gc.set_threshold(50_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(arguments: list[str] | None = None) -> int:

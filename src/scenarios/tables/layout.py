@@ -11,6 +11,7 @@ from scenarios.tables.values import MISSING
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d+|\.)?|[.,]\d+)([eE][+-]?\d+)?")
 _VALUE = re.compile(rf"{_NUMBER.pattern}|[+-]?(nan|inf|infinity)|true|false|\d{{4}}-\d\d-.*", re.I)
 _MOST_TITLES = 20
+_SURE_COUNT = 10
 
 Rows = dict[int, list[str]]
 """Cells by line number."""
@@ -141,6 +142,9 @@ def _is_numbered_header(rows: Rows, separator: str, names: Names, numeric: bool)
     # pandas writes every float with a point, so a row of bare integers is not one of them.
     unlike = not any(cell.lstrip("-").isdigit() for row in below for cell in row)
     if unlike and (len(first) > 2 or not numeric):
+        return True
+    # No real row counts this far by chance, unless the next goes on counting.
+    if len(first) >= _SURE_COUNT and below[0][0] != str(len(first)):
         return True
     # A count often starts at 0, and an edge list at "0,1" or "0 1 2". Those are rows, with a note.
     # So is the line where the caller knows no columns by their place, and must count the rows.

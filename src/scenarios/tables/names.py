@@ -15,7 +15,9 @@ class Names:
         aliases = names if isinstance(names, Mapping) else dict.fromkeys(names, ())
         self.spellings = {name: [name, *others] for name, others in aliases.items()}
         self.places = {name: place for place, name in enumerate(aliases)}
-        # A number says nothing of whether its row is a header.
+        # A number says nothing of whether its row is a header, unless all the names are there.
+        # 0, 1, 2 … only stand in for names, and any row might hold them.
+        self._telling = list(aliases) != [str(place) for place in range(len(aliases))]
         self._meanings = {
             fold(spelling): name
             for name, spellings in self.spellings.items()
@@ -26,8 +28,10 @@ class Names:
     def __len__(self) -> int:
         return len(self.spellings)
 
-    def count(self, cells: Iterable[str]) -> int:
+    def count(self, cells: list[str]) -> int:
         """How many of the expected columns these cells name."""
+        if self._telling and self.spellings.keys() <= set(cells):
+            return len(self)
         return len({self._meanings.get(fold(cell)) for cell in cells} - {None})
 
     def fill(self, cells: list[str]) -> bool:

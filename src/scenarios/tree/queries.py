@@ -108,19 +108,9 @@ def _dense(matrix: Any, absent: float) -> np.ndarray:
 def _table(source: Any, names: list[str], has_words: bool) -> Table:
     # With words and no names to know a header by, a first row could be taken for one.
     table = read_table(source, names, numeric=bool(names) or not has_words, label="data")
-    if isinstance(source, Path) and len(table) and not table.header and _are_numbers(names):
-        columns = [table.text(place, optional=True) for place in range(table.width)]
-        if set(names) <= {column[0] for column in columns}:  # a header, such as one of years
-            table = read_table({each[0]: each[1:] for each in columns}, names, label=table.origin)
     if not len(table):
         raise BadInput(f"{table.origin} has no rows")
     return table
-
-
-def _are_numbers(names: list[str]) -> bool:
-    """Other than 0, 1, 2 …, which only stand in for names, and which any row might hold."""
-    counted = [str(place) for place in range(len(names))]
-    return names != counted and not any(map(str.isalpha, "".join(names)))
 
 
 def _places(table: Table, schema: Schema) -> list[int]:

@@ -77,3 +77,14 @@ def test_mappings_whose_keys_are_not_the_cells():
     frame = pd.DataFrame({"source": [5, 6], "target": [6, 7]})
     for data in frame.to_dict(), nx.from_pandas_edgelist(frame).edges:
         assert read_table(data).matrix().tolist() == [[5, 6], [6, 7]]
+
+
+def test_a_first_line_that_counts_many_columns_is_a_header(read):
+    counted = ",".join(map(str, range(12)))
+    assert read(f"{counted}\n{'7,' * 11}7\n", [], numeric=True).matrix().tolist() == [[7] * 12]
+
+
+@pytest.mark.parametrize("names", [["%", "a b", "a-b"], ["2020", "2021", "2019"]])
+def test_names_without_letters_are_a_header_when_all_are_there(read, names):
+    table = read(",".join(names) + "\n1,2,3\n", names[::-1], numeric=True)
+    assert table.matrix(names[::-1]).tolist() == [[3, 2, 1]]
