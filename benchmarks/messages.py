@@ -53,6 +53,9 @@ def least_seconds(job: Callable[[], object], clock: Callable[[], float]) -> floa
 
 
 if __name__ == "__main__":
+    # Until glibc has freed a large block, it maps each of asyncio's read buffers anew, which
+    # would halve the baseline's speed.
+    bytearray(2**24)
     tcp = least_seconds(lambda: asyncio.run(tcp_ping_pong()), time.process_time)
     two, three, many = (least_seconds(lambda n=n: ring(n), time.process_time) for n in (2, 3, 1000))
     command = [sys.executable, "-m", "scenarios", "list"]

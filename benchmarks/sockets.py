@@ -90,6 +90,7 @@ def make_hosts(folder: Path | None) -> Hosts:
 
 
 if __name__ == "__main__":
+    bytearray(2**24)  # as in messages.py: it spares asyncio a new mapping for each read
     print(f"{'one way':14}{'roundwise':>25}{'asyncio':>25}{'time ratio':>12}")
     with tempfile.TemporaryDirectory() as folder, multiprocessing.Pool(2) as pool:
         for link, hosts in {"plain": make_hosts(None), "TLS": make_hosts(Path(folder))}.items():

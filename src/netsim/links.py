@@ -10,7 +10,7 @@ from typing import Any
 from netsim.faults import Outage, held_up
 from netsim.network import Network
 from netsim.specs import LinkSpec
-from netsim.units import SECOND
+from netsim.units import NEVER, SECOND
 from netsim.window import Window, with_headers
 
 
@@ -114,6 +114,8 @@ class TcpLink(Link):
         self._crossing: deque[list[tuple[int, int]]] = deque()
         self._last_through = 0
         self._plain = self._steady and not (self._up or self._down)
+        self.reverse: TcpLink | None = None
+        self._queue_from, self._queue_until = NEVER, 0  # the latest standing queue
 
     def cross(self, now: int, size: int) -> tuple[int, int]:
         window = self._window
@@ -136,16 +138,24 @@ class TcpLink(Link):
 
     def _depart(self, now: int, size: int) -> int:
         window, ready = self._window, max(now, self.left_at)
-        flights, sent = [], 0
+        flights, sent, back = [], 0, self.reverse
+        acks_queue_until = back._queue_until if back and back._queue_from < now else 0
+        if now > self._queue_until:
+            self._queue_from = NEVER
         while sent < size:
             if not window.room:
-                ready = max(window.reopen(), ready)
+                reopened = window.reopen(acks_queue_until)
+                if window.leaves_a_queue(ready - reopened):
+                    self._queue_from = min(self._queue_from, reopened)
+                ready = max(reopened, ready)
             part = min(size - sent, window.room)
             framed = with_headers(sent + part) - with_headers(sent)
             left = self._transmit(now, ready, framed)
             window.fill(left, part)
             flights.append((left, framed))
             sent, ready = sent + part, self.left_at
+        if self._queue_from < NEVER:
+            self._queue_until = self.left_at
         if self.shares_downlink:
             self._crossing.append(flights)
         return flights[0][0]
@@ -156,6 +166,7 @@ class Links:
 
     def __init__(self, network: Network, seed: int) -> None:
         self._network, self._seed = network, seed
+        self._tcp: dict[tuple[str, str], TcpLink] = {}
         self._ups = {name: _shared(host.up_bit_s) for name, host in network.hosts.items()}
         self._downs = {name: _shared(host.down_bit_s) for name, host in network.hosts.items()}
 
@@ -172,7 +183,11 @@ class Links:
         )
         if network.wire == "ideal":
             return Link(*link)
-        return TcpLink(*link, rtt_ns=spec.latency_ns + network.link(receiver, sender).latency_ns)
+        rtt_ns = spec.latency_ns + network.link(receiver, sender).latency_ns
+        forward = self._tcp[sender, receiver] = TcpLink(*link, rtt_ns=rtt_ns)
+        if reverse := self._tcp.get((receiver, sender)):
+            forward.reverse, reverse.reverse = reverse, forward
+        return forward
 
 
 def _shared(bit_s: float) -> SharedRate | None:

@@ -9,6 +9,12 @@ HEADERS = 1514 - SEGMENT
 FIRST_WINDOW = 10 * SEGMENT
 MIN_TIMEOUT_NS = SECOND // 5
 
+# From Linux's tcp_cubic.c.
+_HYSTART_WINDOW = 16 * SEGMENT
+_ACK_TRAIN_GAP_NS = 2_000_000
+_LEAST_DELAY_NS, _MOST_DELAY_NS = 4_000_000, 16_000_000
+_CUBIC = 0.4 * SEGMENT / SECOND**3
+
 
 def with_headers(size: int) -> int:
     return size - HEADERS * (-size // SEGMENT)
@@ -22,7 +28,10 @@ class Window:
     leave it at max(w, min(w + n, 2n, limit)), whether as one message or as many in a row.
     """
 
-    __slots__ = ("_first", "_held_back", "_limit", "_opened", "_pace", "_rtt", "_size", "room")
+    __slots__ = (
+        "_first", "_held_back", "_limit", "_opened", "_pace", "_rtt", "_size", "_slowed_at",
+        "_threshold", "room",
+    )  # fmt: skip
 
     def __init__(self, rtt_ns: int, limit: int, ns_per_byte: float) -> None:
         self._rtt, self._limit = rtt_ns, limit
@@ -32,6 +41,7 @@ class Window:
         """Bytes that the current flight can still take."""
         self._opened = 0
         self._held_back = False
+        self._threshold, self._slowed_at = limit, 0  # where slow start ends, and when it did
 
     def fill(self, left_at: int, size: int) -> None:
         """Add bytes, the first of which left at that time, to the flight."""
@@ -40,11 +50,24 @@ class Window:
             self._opened = left_at - int(flying * self._pace) if flying else left_at
         self.room -= size
 
-    def reopen(self) -> int:
-        """Follow a full flight with the next, and return when that may leave."""
-        self.room = self._size = min(2 * self._size, self._limit)
+    def reopen(self, acks_queue_until: int = 0) -> int:
+        """Follow a full flight with the next, and return when that may leave.
+
+        Cubic takes acknowledgements that queue behind the peer's data for congestion (HyStart).
+        """
+        acknowledged = self._opened + self._rtt
+        if acknowledged < acks_queue_until and _HYSTART_WINDOW <= self._size < self._threshold:
+            self._threshold, self._slowed_at = self._size, acknowledged
+        self.room = self._size = self._grown(2 * self._size, acknowledged)
         self._held_back = True
-        return self._opened + self._rtt
+        return acknowledged
+
+    def leaves_a_queue(self, backlog_ns: int) -> bool:
+        """Whether a flight that opens this long before its link is free keeps a queue that
+        HyStart would notice. On links fast enough for trains of acknowledgements, one for every
+        two segments, HyStart stops the window before it outgrows the link."""
+        noticed = min(max(self._rtt // 8, _LEAST_DELAY_NS), _MOST_DELAY_NS)
+        return backlog_ns > noticed and 2 * SEGMENT * self._pace > _ACK_TRAIN_GAP_NS
 
     def resume(self, now: int, idle_since: int) -> None:
         """Take in what was acknowledged during a pause, and halve for each timeout that it held."""
@@ -53,9 +76,17 @@ class Window:
         size = self._size
         flown = size - self.room
         if self._held_back:
-            size, self._held_back = min(size + flown, self._limit), False
+            size, self._held_back = self._grown(size + flown, now), False
         elif 2 * flown > size:
-            size = min(2 * flown, self._limit)
+            size = self._grown(2 * flown, now)
         if timeouts := (now - idle_since) // (self._rtt + MIN_TIMEOUT_NS):
             size = max(size >> timeouts, self._first)
         self.room = self._size = size
+
+    def _grown(self, wanted: int, now: int) -> int:
+        """Past the threshold a window follows the cubic, by 5% to 50% in a round trip."""
+        size = self._size
+        if size < self._threshold:
+            return min(wanted, self._threshold)
+        cubic = self._threshold + int(_CUBIC * (now + self._rtt - self._slowed_at) ** 3)
+        return min(wanted, max(cubic, size + size // 20), size + size // 2, self._limit)

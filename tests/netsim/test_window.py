@@ -122,3 +122,24 @@ def test_one_links_slow_start_leaves_a_shared_uplink_to_the_others():
     links = Links(Network(wire="tcp", rtt="100ms", hosts={"a": {"up": "1Gbit/s"}}), 0)
     assert round_trips(links.connect("a", "b"), 0, MB) > 6.5
     assert round_trips(links.connect("a", "c"), 10 * MS, 100) == pytest.approx(0.5, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("bandwidth", "start", "slowed"),
+    [
+        ("10Mbit/s", 1500, True),
+        ("10Mbit/s", 0, False),
+        ("10Mbit/s", 9000, False),
+        ("100Mbit/s", 1200, False),
+    ],
+)
+def test_a_cold_sender_leaves_slow_start_if_its_acks_queue_behind_the_peers_data(
+    bandwidth, start, slowed
+):
+    def milliseconds(oncoming):
+        links = Links(Network(rtt="150ms", bandwidth=bandwidth), seed=0)
+        links.connect("b", "a").cross(0, oncoming)
+        return links.connect("a", "b").cross(start * 10**6, 10**6)[1] / 10**6 - start
+
+    alone, against = milliseconds(8), milliseconds(5 * 10**6)
+    assert against > 2 * alone if slowed else against == alone

@@ -31,7 +31,10 @@ def transit(ledger: Ledger, network: Network, jitter_seed: int) -> Transit:
     wires = [links.connect(*pair) for pair in ends]
     heads, tails, free, left = (np.empty(len(sends), np.int64) for _ in range(4))
     head_at, tail_at, free_at, left_at = heads.data, tails.data, free.data, left.data
-    for i, (route, now, size) in enumerate(zip(routes.data, sent.data, sizes.data, strict=True)):
+    order = np.argsort(sent, kind="stable")  # a link feels the traffic that comes the other way
+    for i, route, now, size in zip(
+        order.data, *(x[order].data for x in (routes, sent, sizes)), strict=True
+    ):
         wire = wires[route]
         free_at[i] = wire.left_at
         head_at[i], tail_at[i] = wire.cross(now, size)
