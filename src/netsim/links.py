@@ -118,13 +118,14 @@ class TcpLink(Link):
         self._queue_from, self._queue_until = NEVER, 0  # the latest standing queue
 
     def cross(self, now: int, size: int) -> tuple[int, int]:
-        window = self._window
-        if now > self.left_at:
-            window.resume(now, self.left_at)
-            if self._plain and size <= window.room:  # most messages: nothing to wait for
-                window.fill(now, size)
-                self.left_at = now + ceil(with_headers(size) * self._ns_per_byte)
-                return now + self.spec.latency_ns, self.left_at + self.spec.latency_ns
+        window, head = self._window, self.left_at
+        if now > head:
+            window.resume(now, head)
+            head = now
+        if size <= window.room and self._plain and now > self._queue_until:  # most messages
+            window.fill(head, size)
+            self.left_at = left_at = head + ceil(with_headers(size) * self._ns_per_byte)
+            return head + (latency := self.spec.latency_ns), left_at + latency
         return super().cross(now, size)
 
     def descend(self, head: int, tail: int, size: int) -> int:

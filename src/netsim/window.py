@@ -66,8 +66,9 @@ class Window:
         """Whether a flight that opens this long before its link is free keeps a queue that
         HyStart would notice. On links fast enough for trains of acknowledgements, one for every
         two segments, HyStart stops the window before it outgrows the link."""
-        noticed = min(max(self._rtt // 8, _LEAST_DELAY_NS), _MOST_DELAY_NS)
-        return backlog_ns > noticed and 2 * SEGMENT * self._pace > _ACK_TRAIN_GAP_NS
+        if 2 * SEGMENT * self._pace <= _ACK_TRAIN_GAP_NS:
+            return False
+        return backlog_ns > min(max(self._rtt // 8, _LEAST_DELAY_NS), _MOST_DELAY_NS)
 
     def resume(self, now: int, idle_since: int) -> None:
         """Take in what was acknowledged during a pause, and halve for each timeout that it held."""

@@ -35,12 +35,16 @@ class Parser(argparse.ArgumentParser):
         raise BadInput(f"{message} (see {self.prog} --help)")
 
 
-def launch() -> NoReturn:
-    """`main` as a process. Importing libraries makes millions of objects and little garbage, so
-    the collector runs seldom, and not at all on the way out."""
+def collect_seldom() -> None:
+    """Importing libraries makes millions of objects, and little garbage."""
     gc.set_threshold(50_000)
+
+
+def launch() -> NoReturn:
+    """`main` as a process."""
+    collect_seldom()
     status = main()
-    gc.freeze()
+    gc.freeze()  # and not at all on the way out
     sys.exit(status)
 
 
