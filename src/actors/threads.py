@@ -3,7 +3,7 @@
 import asyncio
 import signal
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from contextvars import Context
 from typing import TypeVar
@@ -17,7 +17,11 @@ def drive(loop: asyncio.AbstractEventLoop, job: Callable[[], T]) -> T:
         return Context().run(job)
     with ThreadPoolExecutor(1) as worker:
         try:
-            return worker.submit(job).result()
+            running = worker.submit(job)
+            # A signal that comes just as a wait begins is handled only when that wait ends.
+            while not wait([running], timeout=0.1).done:
+                pass
+            return running.result()
         except KeyboardInterrupt:  # it reaches the main thread only, so pass it on
             with suppress(RuntimeError):  # the loop has closed already
                 loop.call_soon_threadsafe(signal.default_int_handler, signal.SIGINT, None)
