@@ -8,7 +8,7 @@ from collections.abc import Collection
 from typing import Any
 
 from actors import codec
-from actors.errors import MalformedFrame, PartyError, PeerLost
+from actors.errors import MalformedFrame, PartyError, PeerLost, unknown_party
 from actors.log import LOGGER
 from actors.mailbox import Mailbox
 from actors.party import LANE, Party, Program
@@ -78,7 +78,7 @@ class Actor:
                 raise BadInput(f"{name!r} cannot exchange messages with itself")
             if name in self.names:
                 return self.recorder.peers[name]
-        raise BadInput(f"unknown party {name!r:.80}; the parties are {', '.join(self.names)}")
+        raise unknown_party(name, self.names)
 
     def unread(self) -> list[str]:
         """A line for each sender and lane with mail that was never received."""

@@ -1,5 +1,13 @@
 """The ways in which a run fails."""
 
+from collections.abc import Collection
+
+from netsim import BadInput
+
+
+def unknown_party(name: object, parties: Collection[str]) -> BadInput:
+    return BadInput(f"unknown party {name!r:.80}; the parties are {', '.join(parties)}")
+
 
 class ProtocolError(Exception):
     """The run failed through a fault of the protocol, a party or the network."""

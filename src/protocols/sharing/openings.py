@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from actors import BadInput, Stream
+from actors.errors import unknown_party
 from actors.witness import learned
 from protocols.arrays.operation import operation
 from protocols.arrays.rings import Ring
@@ -98,8 +99,8 @@ def rerandomise(mpc: "Trio", x: Shared) -> Shared:
 
 
 def check_owner(mpc: "Trio", owner: str, value: object) -> None:
-    if mpc.role_of(owner) == OUTSIDER and owner not in (parties := mpc.me.parties):
-        raise BadInput(f"unknown party {owner!r}; the parties are {', '.join(parties)}")
+    if mpc.role_of(owner) == OUTSIDER and owner not in mpc.me.parties:
+        raise unknown_party(owner, mpc.me.parties)
     if (value is None) == (mpc.me.name == owner):
         raise BadInput(f"the owner of an input, {owner!r}, passes its value; the others pass None")
 

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from actors import BadInput, Party, Stream
+from actors.errors import unknown_party
 from protocols.arrays.engine import DEFAULT_FRACTION
 from protocols.arrays.shared import THIRD, Form, Shared
 from protocols.sharing.trio import Trio
@@ -81,7 +82,7 @@ async def _agree_on_keys(me: Party, names: Sequence[str]) -> dict[int, Stream]:
     if len(names) != 3 or len(set(names)) != 3:
         raise BadInput(f"secret arrays need three different parties in all, not {list(names)}")
     if unknown := set(names) - set(me.parties):
-        raise BadInput(f"unknown party {unknown.pop()!r}; the parties are {', '.join(me.parties)}")
+        raise unknown_party(unknown.pop(), me.parties)
     peers = sorted(set(names) - {me.name}) if me.name in names else []
     with me.phase("/setup"):
         return {names.index(peer): await me.shared_random(peer) for peer in peers}
